@@ -1,0 +1,1 @@
+"""Statutory retention and disposal of Japanese tax receipts."""

@@ -1,0 +1,1 @@
+"""Where the documents are kept: Cloud Storage or a folder, behind one protocol. No ORM."""
