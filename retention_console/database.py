@@ -1,0 +1,42 @@
+"""Gets the database ready for a command, or says why it can't be used."""
+
+from pathlib import Path
+
+from django.conf import settings
+from django.core.management import call_command
+from django.db import connection
+from django.db.migrations.executor import MigrationExecutor
+
+from retention.errors import Refused
+from retention_console import home
+from retention_console.binaries import OLDEST_MAJOR
+
+
+def prepare(*, migrated: bool = True) -> None:
+    """Start and migrate the embedded database. Any other is only checked."""
+    if settings.EMBEDDED_POSTGRES:
+        _prepare_embedded()
+        return
+    major = connection.get_database_version()[0]
+    if major < OLDEST_MAJOR:
+        raise Refused(f"DATABASE_URL is PostgreSQL {major}; {OLDEST_MAJOR} or later is needed.")
+    if migrated and _is_behind():
+        raise Refused("The database is not migrated. Run the migrate command first.")
+
+
+def _prepare_embedded() -> None:
+    settings.EMBEDDED_POSTGRES.start()
+    with home.locked(settings.RETENTION_HOME):
+        if _is_behind():
+            _make_default_folders(settings.RETENTION_HOME)
+            call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+
+
+def _make_default_folders(parent: Path) -> None:
+    for name in ("store", "mail"):
+        (parent / name).mkdir(mode=0o700, exist_ok=True)
+
+
+def _is_behind() -> bool:
+    executor = MigrationExecutor(connection)
+    return bool(executor.migration_plan(executor.loader.graph.leaf_nodes()))

@@ -1,0 +1,118 @@
+"""Reads settings from the environment. A refusal never repeats a value that may hold a secret."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import environ
+
+from retention.errors import Refused
+from retention_console.home import absolute
+from retention_console.postgres import Cluster
+
+# The hold gate is only right under READ COMMITTED, and JIT only slows our short statements.
+SESSION_OPTIONS = r"-c default_transaction_isolation=read\ committed -c jit=off"
+DEMO_HONOURS = ("DEBUG", "RETENTION_RELEASE_DELAY_MINUTES")
+
+
+class Environment:
+    """The process's variables, less the empty ones. The demo sees almost none of them."""
+
+    def __init__(self, home: Path, *, demo: bool) -> None:
+        self.home = home
+        self.values = {
+            name: value.strip()
+            for name, value in os.environ.items()
+            if value.strip() and (not demo or name in DEMO_HONOURS)
+        }
+
+    def text(self, name: str, default: str = "") -> str:
+        return self.values.get(name, default)
+
+    def items(self, name: str, default: str) -> list[str]:
+        return [item.strip() for item in environ.Env.parse_value(self.text(name, default), list)]
+
+    def flag(self, name: str) -> bool:
+        value = self.text(name, "false").lower()
+        if value not in {"true", "on", "yes", "1", "false", "off", "no", "0"}:
+            raise Refused(f"{name} must be true or false, not {value!r}.")
+        return bool(environ.Env.parse_value(value, bool))
+
+    def number(self, name: str, default: int, *, most: int) -> int:
+        value = self.text(name, str(default))
+        if not re.fullmatch(r"\d{1,9}", value) or int(value) > most:
+            raise Refused(f"{name} must be a whole number from 0 to {most}, not {value!r}.")
+        return int(value)
+
+    def address(self, name: str, *, or_webhook: bool = False) -> str:
+        value = self.text(name)
+        if or_webhook and re.fullmatch(r"https?://[^\s/]+/\S*", value):
+            return value
+        if value and not re.fullmatch(r"[^\s@,;:<>]+@[^\s@,;:<>]+", value):
+            also = " or a Slack webhook URL" if or_webhook else ""
+            raise Refused(f"{name} must be one email address{also}.")
+        return value
+
+    def storage(self) -> str:
+        value = self.text("RETENTION_STORAGE", str(self.home / "store"))
+        if not re.match(r"[A-Za-z][A-Za-z0-9+.-]*:/|gs:", value):
+            return str(absolute(value))
+        if not re.fullmatch(r"gs://[a-z0-9][a-z0-9._-]*/?", value):
+            raise Refused("RETENTION_STORAGE must be a folder, or gs://BUCKET with no path.")
+        if not self.text("DATABASE_URL"):
+            raise Refused("A gs:// RETENTION_STORAGE needs DATABASE_URL, to keep its records safe.")
+        return value.rstrip("/")
+
+    def emulator(self) -> str | None:
+        value = self.text("STORAGE_EMULATOR_HOST")
+        if not value:
+            return None
+        url = value if "://" in value else f"http://{value}"
+        if not _is_url(url, "http", "https") or not urlsplit(url).hostname:
+            raise Refused("STORAGE_EMULATOR_HOST must be HOST:PORT or an http(s):// URL.")
+        return url.rstrip("/")
+
+    def email(self) -> dict[str, Any]:
+        """Django's EMAIL_* settings."""
+        url = self.text("EMAIL_URL")
+        if not url:
+            return {
+                "EMAIL_BACKEND": "django.core.mail.backends.filebased.EmailBackend",
+                "EMAIL_FILE_PATH": str(self.home / "mail"),
+            }
+        if not _is_url(url, *environ.Env.EMAIL_SCHEMES):
+            raise Refused("EMAIL_URL must look like smtp+tls://USER:PASSWORD@HOST:587.")
+        return dict(environ.Env.email_url_config(url))
+
+    def database(self, embedded: Cluster | None) -> dict[str, Any]:
+        """Django's settings for the embedded database if there is one, else for DATABASE_URL."""
+        config = embedded.connection_settings() if embedded else self._external_database()
+        options = {"connect_timeout": 10, **config.get("OPTIONS", {})}
+        options["options"] = f"{options.get('options', '')} {SESSION_OPTIONS}".strip()
+        for overruled in ("pool", "isolation_level"):
+            options.pop(overruled, None)
+        return {**config, "ENGINE": "django.db.backends.postgresql", "OPTIONS": options}
+
+    def _external_database(self) -> dict[str, Any]:
+        url = self.text("DATABASE_URL")
+        is_postgres = _is_url(url, "postgres", "postgresql", "psql", "pgsql")
+        config = dict(environ.Env.db_url_config(url)) if is_postgres else {}
+        # A bare @ after the host means that a password was cut in two, and half would be shown.
+        if not config.get("NAME") or "@" in "".join(urlsplit(url)[2:]):
+            raise Refused(
+                "DATABASE_URL must look like postgres://USER:PASSWORD@HOST:PORT/NAME, "
+                "with special characters percent-encoded."
+            )
+        if missing := [name for name in ("RETENTION_STORAGE", "SECRET_KEY") if not self.text(name)]:
+            raise Refused(f"DATABASE_URL is set, so {' and '.join(missing)} must be set too.")
+        return config
+
+
+def _is_url(value: str, *schemes: str) -> bool:
+    try:
+        parts = urlsplit(value)
+        return parts.scheme in schemes and parts.port != 0
+    except ValueError:
+        return False

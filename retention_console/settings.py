@@ -1,0 +1,95 @@
+"""Django's settings. docs/settings.md describes those that come from the environment."""
+
+from pathlib import Path
+
+from retention_console import home, logs
+from retention_console.environment import Environment
+from retention_console.postgres import Cluster
+
+RETENTION_HOME: Path = home.locate()
+RETENTION_DEMO: bool = home.is_demo(RETENTION_HOME)
+env = Environment(RETENTION_HOME, demo=RETENTION_DEMO)
+
+RETENTION_STORAGE: str = env.storage()
+STORAGE_EMULATOR_HOST: str | None = env.emulator()
+RETENTION_ALERT_EMAIL: str = env.address("RETENTION_ALERT_EMAIL")
+RETENTION_ALERT_BACKUP: str = env.address("RETENTION_ALERT_BACKUP", or_webhook=True)
+
+# A lock can never be shortened, so a slip of the finger here must not get as far as the store.
+RETENTION_MARGIN_DAYS: int = env.number("RETENTION_MARGIN_DAYS", 31, most=366)
+RETENTION_GRACE_DAYS: int = env.number(
+    "RETENTION_GRACE_DAYS", 0 if RETENTION_DEMO else 30, most=366
+)
+# The sweep that follows a release has to end within an hour of the request.
+RETENTION_RELEASE_DELAY_MINUTES: int = env.number("RETENTION_RELEASE_DELAY_MINUTES", 15, most=45)
+RETENTION_WITHDRAWAL_GRACE_DAYS: int = env.number("RETENTION_WITHDRAWAL_GRACE_DAYS", 30, most=366)
+RETENTION_MAX_WRITES_PER_SECOND: int = env.number(
+    "RETENTION_MAX_WRITES_PER_SECOND", 900, most=1_000_000
+)
+
+EMBEDDED_POSTGRES: Cluster | None = None if env.text("DATABASE_URL") else Cluster(RETENTION_HOME)
+DATABASES = {"default": env.database(EMBEDDED_POSTGRES)}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+DEBUG = env.flag("DEBUG")
+ALLOWED_HOSTS = env.items("ALLOWED_HOSTS", "localhost,127.0.0.1,[::1]")
+EMAIL_TIMEOUT = 30
+globals().update(env.email())
+SECRET_KEY = env.text("SECRET_KEY") or home.secret_key(RETENTION_HOME)
+
+INSTALLED_APPS = [
+    "retention",
+    "pgtrigger",
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.messages",
+    "django.contrib.postgres",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+ROOT_URLCONF = "retention_console.urls"
+WSGI_APPLICATION = "retention_console.wsgi.application"
+
+AUTH_USER_MODEL = "retention.User"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("MinimumLength", "CommonPassword", "NumericPassword")
+]
+
+# A wheel carries templates/ inside this package; a checkout keeps it beside the package.
+_package = Path(__file__).resolve().parent
+_root = _package if (_package / "templates").is_dir() else _package.parent
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_root / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ],
+        },
+    },
+]
+STATIC_URL = "/static/"
+WHITENOISE_USE_FINDERS = True
+
+LANGUAGE_CODE = "en"
+TIME_ZONE = "Asia/Tokyo"
+USE_TZ = True
+
+LOGGING_CONFIG = "retention_console.logs.configure"
+LOGGING = logs.LOGGING
