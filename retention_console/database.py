@@ -10,12 +10,13 @@ from django.db.migrations.executor import MigrationExecutor
 from retention.errors import Refused
 from retention_console import home
 from retention_console.binaries import OLDEST_MAJOR
+from retention_console.postgres import Cluster
 
 
 def prepare(*, migrated: bool = True) -> None:
     """Start and migrate the embedded database. Any other is only checked."""
     if settings.EMBEDDED_POSTGRES:
-        _prepare_embedded()
+        _prepare_embedded(settings.EMBEDDED_POSTGRES)
         return
     major = connection.get_database_version()[0]
     if major < OLDEST_MAJOR:
@@ -24,11 +25,11 @@ def prepare(*, migrated: bool = True) -> None:
         raise Refused("The database is not migrated. Run the migrate command first.")
 
 
-def _prepare_embedded() -> None:
-    settings.EMBEDDED_POSTGRES.start()
-    with home.locked(settings.RETENTION_HOME):
+def _prepare_embedded(cluster: Cluster) -> None:
+    cluster.start()
+    with home.locked(cluster.home):
         if _is_behind():
-            _make_default_folders(settings.RETENTION_HOME)
+            _make_default_folders(cluster.home)
             call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
 
 

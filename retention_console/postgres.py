@@ -44,6 +44,8 @@ work_mem = 32MB
 maintenance_work_mem = 256MB
 max_wal_size = 4GB
 random_page_cost = 1.1
+# Containers keep /dev/shm small, and systemd empties it when the user logs out.
+dynamic_shared_memory_type = mmap
 # Statements and error details would copy personal data into the log.
 log_min_error_statement = panic
 log_error_verbosity = terse
@@ -93,22 +95,17 @@ class Cluster:
     def stop(self) -> bool:
         """Shut the server down cleanly. Return whether it was running."""
         with self._exclusively():
+            # Until the server answers, the pid in its file may be another process's.
+            self._wait(lambda: not self.is_running() or self._is_listening())
             if not self.is_running():
                 return False
-            if self._is_listening():  # otherwise it is dying, and its pid may be another's by now
-                with suppress(ProcessLookupError, IndexError):
-                    os.kill(int(self._pid_file()[0]), signal.SIGINT)
+            with suppress(ProcessLookupError, IndexError):
+                os.kill(int(self._pid_file()[0]), signal.SIGINT)
             self._wait(lambda: not self.is_running())
             return True
 
     def is_running(self) -> bool:
-        try:
-            with _held(self.data):
-                return False
-        except FileNotFoundError:
-            return False
-        except BlockingIOError:
-            return True
+        return self.data.exists() and not _is_free(self.data)
 
     @contextmanager
     def _exclusively(self) -> Iterator[None]:
@@ -162,7 +159,8 @@ class Cluster:
             )
         if status:
             said = self.log.read_bytes()[begin:].decode(errors="replace").splitlines()
-            cause = next((line for line in said if "FATAL" in line or "error" in line), program)
+            errors = [line for line in said if "FATAL" in line or "error" in line]
+            cause = (errors or said or [f"{program} failed"])[0]
             raise Refused(f"The embedded database did not start ({cause}). See {self.log}.")
 
     def _link_host(self) -> None:

@@ -8,14 +8,18 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import date
 from functools import cached_property
-from typing import Any, NoReturn, TextIO, cast
+from typing import Any, NoReturn
 
 from django.core.management.base import BaseCommand, CommandParser
 from django.db import InterfaceError, OperationalError
 from rich.console import Console
+from rich.text import Text
 
 from retention.errors import Refused
 from retention.storage.errors import StoreError
+
+# What users' text could steer a terminal with: every control character but tab and newline.
+CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def day(text: str) -> date:
@@ -42,9 +46,19 @@ def one_line_errors() -> Iterator[None]:
 
 
 def _exit(status: int, message: str) -> NoReturn:
-    # Messages quote users' text, whose control characters must not reach a terminal.
-    sys.stderr.write(re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", message).strip() + "\n")
+    sys.stderr.write(" ".join(CONTROLS.sub("", message).splitlines()) + "\n")
     sys.exit(status)
+
+
+class PlainConsole(Console):
+    """Prints a string as it is, in a table too. For style, pass a `Text` or `style=`."""
+
+    def __init__(self, file: Any) -> None:
+        # Soft wrapping keeps an id or a command to paste on one line.
+        super().__init__(file=file, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+    def render_str(self, text: str, **options: Any) -> Text:
+        return super().render_str(CONTROLS.sub("", text), **options)
 
 
 class RetentionCommand(BaseCommand):
@@ -85,12 +99,12 @@ class RetentionCommand(BaseCommand):
     @cached_property
     def out(self) -> Console:
         """Standard output, for results."""
-        return _console(self.stdout._out)
+        return PlainConsole(self.stdout._out)
 
     @cached_property
     def err(self) -> Console:
         """Standard error, for progress and remarks."""
-        return _console(self.stderr._out)
+        return PlainConsole(self.stderr._out)
 
     def add_json_argument(self, parser: argparse.ArgumentParser) -> None:
         parser.add_argument("--json", action="store_true", help="print one JSON object")
@@ -110,10 +124,3 @@ class RetentionCommand(BaseCommand):
         self.err.print(f"{effect_text}\nGo ahead? [y/N] ", end="")
         if sys.stdin.readline().strip().lower() not in {"y", "yes"}:
             raise Refused("Cancelled. Nothing was changed.")
-
-
-def _console(file: object) -> Console:
-    # Soft wrapping keeps an id or a command to paste on one line.
-    return Console(
-        file=cast("TextIO", file), markup=False, highlight=False, emoji=False, soft_wrap=True
-    )

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 from django.db import OperationalError
+from rich.table import Table
 
 from retention.errors import Refused
 from retention.management.base import RetentionCommand, day
@@ -61,6 +62,15 @@ def test_a_bad_day_is_wrong_usage(text, capsys):
 
     [line] = capsys.readouterr().err.splitlines()
     assert f"{text!r} is not a date in the form YYYY-MM-DD" in line
+
+
+def test_a_table_cell_cannot_steer_the_terminal(capsys):
+    table = Table("Counterparty")
+    table.add_row("[red]\x1b[2J商店")
+
+    run(lambda command: command.out.print(table))
+
+    assert "[red][2J商店" in capsys.readouterr().out
 
 
 def test_users_text_stays_text(capsys):
