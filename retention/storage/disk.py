@@ -1,5 +1,8 @@
 """The folder store's files. docs/storage.md describes the format, which every release must read."""
 
+# Paths are strings here, since pathlib would cost more than the system calls.
+# ruff: noqa: PTH100, PTH105, PTH112, PTH114, PTH120, PTH123
+
 import fcntl
 import json
 import mimetypes

@@ -4,6 +4,8 @@ A document appears only after its record is on disk, and goes before it. Whereve
 leaves a whole object or none, and never a document that has lost its lock.
 """
 
+# ruff: noqa: PTH108, PTH112, PTH120, PTH123
+
 import errno
 import os
 import time

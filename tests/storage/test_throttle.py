@@ -1,0 +1,44 @@
+import threading
+import time
+
+from retention.storage.throttle import Throttle
+
+
+def test_without_a_limit_nothing_is_booked():
+    bookings = []
+
+    assert list(Throttle(0, bookings.append).batches("abcde", 2)) == ["ab", "cd", "e"]
+    assert bookings == []
+
+
+def test_no_writes_book_nothing():
+    bookings = []
+
+    assert list(Throttle(10, bookings.append).batches([], 2)) == []
+    assert bookings == []
+
+
+def test_a_batch_is_at_most_a_tenth_of_a_second_and_never_leaves_before_its_turn():
+    throttle = Throttle(100, book=lambda seconds: 0.05)
+    start = time.monotonic()
+
+    sent = [(len(batch), time.monotonic() - start) for batch in throttle.batches(range(25), 100)]
+
+    assert [size for size, _ in sent] == [10, 10, 5]
+    assert all(when >= turn for (_, when), turn in zip(sent, [0.05, 0.15, 0.25], strict=True))
+
+
+def test_stopping_ends_the_batches():
+    throttle = Throttle()
+    batches = throttle.batches("abcd", 2)
+
+    assert next(batches) == "ab"
+    throttle.stopping.set()
+    assert list(batches) == []
+
+
+def test_stopping_cuts_a_wait_short():
+    throttle = Throttle(1, book=lambda seconds: 30)
+    threading.Timer(0.01, throttle.stopping.set).start()
+
+    assert list(throttle.batches("ab", 1)) == []
