@@ -1,0 +1,87 @@
+"""What the ORM lacks: the database's clock, advisory locks, COPY and streamed selections."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from itertools import islice
+from operator import attrgetter
+from typing import Any, TypeVar
+from uuid import UUID
+
+from django.db import Error, connection, models, transaction
+from django.db.models.expressions import DatabaseDefault
+
+from retention.models import rules
+
+T = TypeVar("T")
+
+
+def scalar(sql: str, *params: Any) -> Any:
+    with connection.cursor() as cursor:
+        cursor.execute(sql, params)
+        return cursor.fetchone()[0]
+
+
+def now() -> datetime:
+    """Terms and holds go by this clock, never by the process's."""
+    moment: datetime = scalar("SELECT clock_timestamp()")
+    return moment
+
+
+def _advisory(function: str, name: str, key: UUID | None) -> Any:
+    return scalar(f"SELECT {function}({rules.lock_key(name, '%s::uuid')})", key)
+
+
+@contextmanager
+def locked(name: str, key: UUID | None, *, shared: bool = False) -> Iterator[None]:
+    """A transaction whose first statement takes a lock, so that the next sees what it waited for.
+
+    Lock order everywhere: the tenant's "hold" lock, receipt rows, the audit "chain".
+    """
+    with transaction.atomic(savepoint=False):
+        _advisory("pg_advisory_xact_lock_shared" if shared else "pg_advisory_xact_lock", name, key)
+        yield
+
+
+@contextmanager
+def alone(name: str, key: UUID | None) -> Iterator[bool]:
+    """Whether nobody else is at this. The claim spans transactions, and dies with the process."""
+    won: bool = _advisory("pg_try_advisory_lock", name, key)
+    try:
+        yield won
+    finally:
+        if won:
+            with suppress(Error):  # a lost connection took the lock with it
+                _advisory("pg_advisory_unlock", name, key)
+
+
+def reconnect_if_lost() -> None:
+    if connection.connection and not connection.in_atomic_block and not connection.is_usable():
+        connection.close()
+
+
+def copy(rows: Sequence[models.Model]) -> None:
+    """Insert rows of one table, several times faster than `bulk_create`. No JSON columns."""
+    if not rows:
+        return
+    meta = rows[0]._meta
+    names = [
+        field.attname
+        for field in meta.fields
+        if not field.generated and not isinstance(getattr(rows[0], field.attname), DatabaseDefault)
+    ]
+    values = attrgetter(*names)
+    with (
+        connection.cursor() as cursor,
+        connection.wrap_database_errors,
+        cursor.copy(f"COPY {meta.db_table} ({', '.join(names)}) FROM STDIN") as stream,
+    ):
+        for row in rows:
+            stream.write_row(values(row))
+
+
+def chunks(selection: "models.QuerySet[Any, T]", size: int) -> Iterator[list[T]]:
+    """A selection as it stood at the start, in flat memory. Commits in between don't disturb it."""
+    rows = selection.iterator(chunk_size=size)
+    while chunk := list(islice(rows, size)):
+        yield chunk

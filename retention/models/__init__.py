@@ -1,0 +1,68 @@
+"""The tables. Whatever rule Postgres can hold is a constraint or a trigger here."""
+
+from retention.models.base import Clock
+from retention.models.evidence import FINAL, AuditEntry, DeleteStatus, DeletionEvent, Reason
+from retention.models.holds import HoldPlacement, LegalHold, Scope
+from retention.models.incidents import (
+    DeadLetter,
+    DeadLetterHit,
+    ErrorClass,
+    LetterStatus,
+    Orphan,
+    OrphanKind,
+    OrphanStatus,
+)
+from retention.models.receipts import (
+    OWN_PREFIX,
+    Algorithm,
+    DisposalApproval,
+    Import,
+    PendingUpload,
+    Receipt,
+    ReceiptVersion,
+)
+from retention.models.sweeps import NIL, SweepCheckpoint, SweepRun, SweepStatus, SweepTrigger
+from retention.models.system import Installation, Job
+from retention.models.tenants import FiscalYear, Loss, Tenant, TenantKind, TenantStatus
+from retention.models.users import Membership, Role, User
+
+__all__ = [
+    "FINAL",
+    "NIL",
+    "OWN_PREFIX",
+    "Algorithm",
+    "AuditEntry",
+    "Clock",
+    "DeadLetter",
+    "DeadLetterHit",
+    "DeleteStatus",
+    "DeletionEvent",
+    "DisposalApproval",
+    "ErrorClass",
+    "FiscalYear",
+    "HoldPlacement",
+    "Import",
+    "Installation",
+    "Job",
+    "LegalHold",
+    "LetterStatus",
+    "Loss",
+    "Membership",
+    "Orphan",
+    "OrphanKind",
+    "OrphanStatus",
+    "PendingUpload",
+    "Reason",
+    "Receipt",
+    "ReceiptVersion",
+    "Role",
+    "Scope",
+    "SweepCheckpoint",
+    "SweepRun",
+    "SweepStatus",
+    "SweepTrigger",
+    "Tenant",
+    "TenantKind",
+    "TenantStatus",
+    "User",
+]

@@ -1,0 +1,61 @@
+"""The rules, as filters on receipts."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Self
+from uuid import UUID
+
+from django.db import models
+
+from retention.models import rules
+
+if TYPE_CHECKING:
+    from retention.models.receipts import Receipt  # noqa: F401
+
+NOW = "now()"
+
+
+class Rule(models.Func):
+    """A condition from `rules`, on the receipt that a query is looking at."""
+
+    output_field = models.BooleanField()
+
+    def __init__(self, sql: Callable[[str], str]) -> None:
+        super().__init__(models.F("id"))
+        self.sql = sql
+
+    def as_sql(self, compiler: Any, connection: Any, *args: Any, **kwargs: Any) -> Any:
+        return self.sql(compiler.quote_name_unless_alias(self.source_expressions[0].alias)), []
+
+
+def literal(value: UUID | None) -> str:
+    return f"'{UUID(str(value))}'::uuid" if value else ""
+
+
+class ReceiptQuerySet(models.QuerySet["Receipt"]):
+    """Given a tenant, `expired` and `due` keep to it, and are several times faster."""
+
+    def _of(self, tenant_id: UUID | None) -> Self:
+        return self.filter(tenant_id=tenant_id) if tenant_id else self
+
+    def expired(self, tenant_id: UUID | None = None) -> Self:
+        return self._of(tenant_id).filter(Rule(lambda r: rules.expired(r, NOW, literal(tenant_id))))
+
+    def due(self, tenant_id: UUID | None = None) -> Self:
+        return self._of(tenant_id).filter(Rule(lambda r: rules.due(r, NOW, literal(tenant_id))))
+
+    def held(self) -> Self:
+        return self.filter(Rule(lambda r: rules.held(r, NOW)))
+
+    def unheld(self) -> Self:
+        return self.filter(Rule(lambda r: f"NOT {rules.held(r, NOW)}"))
+
+    def covered_by(self, hold_id: UUID) -> Self:
+        """Whether or not that hold is still active."""
+        among = f"h.id = {literal(hold_id)}"
+        return self.filter(Rule(lambda r: rules.held(r, "'-infinity'", among)))
+
+    def gone(self) -> Self:
+        return self.filter(Rule(rules.gone))
+
+    def not_gone(self) -> Self:
+        return self.filter(Rule(lambda r: f"NOT {rules.gone(r)}"))
