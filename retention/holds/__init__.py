@@ -1,0 +1,1 @@
+"""Legal holds: placing, fencing and releasing them."""

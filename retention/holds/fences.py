@@ -1,0 +1,87 @@
+"""Fences: a hold's mark on the objects themselves.
+
+A hold is in force from its commit, but a dead sweeper may still have a delete on the wire, and other
+tools know nothing of our tables. A fence sets the store's own temporary hold. It also moves the
+metageneration, which fails any delete that was checked before it.
+"""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from uuid import UUID
+
+from django.db.models import Exists, Q
+
+from retention import db
+from retention.classifier import Classifier
+from retention.models import LegalHold, Receipt
+from retention.models.queries import ReceiptQuerySet
+from retention.objects import Replies, apply, failures, found, look_up
+from retention.storage.errors import StoreError
+from retention.storage.protocol import Change, StoredObject
+
+HORIZON = timedelta(days=30)
+OURS = "retention-console-hold"  # names the hold that set the flag
+NUDGE = "retention-console-seen-by"
+
+
+def exposed(hold: LegalHold) -> ReceiptQuerySet:
+    """The covered receipts that their own lock does not protect, or soon won't."""
+    at_risk = Q(retention_expires_at__lte=db.now() + HORIZON) | Q(disposal_intent_at__isnull=False)
+    return Receipt.objects.filter(at_risk, tenant_id=hold.tenant_id).covered_by(hold.id).not_gone()
+
+
+def _fence(obj: StoredObject, hold: LegalHold) -> Change:
+    if obj.event_based_hold or (obj.temporary_hold and OURS not in obj.metadata):
+        # Someone else's hold. Were we to sign it, our release would lift it.
+        return Change(obj.name, obj.generation, metadata={NUDGE: str(hold.id)})
+    return Change(obj.name, obj.generation, temporary_hold=True, metadata={OURS: str(hold.id)})
+
+
+def put_up(
+    hold: LegalHold, receipts: Sequence[Receipt], classifier: Classifier
+) -> dict[UUID, StoreError]:
+    """Fence one chunk, in a store that the caller has verified. Returns what failed."""
+    if not receipts:
+        return {}
+    replies = look_up(receipts, classifier)
+    replies |= apply({key: _fence(obj, hold) for key, obj in found(replies).items()}, classifier)
+    reached, tenant_id = found(replies), receipts[0].tenant_id
+    signed = [key for key, obj in reached.items() if OURS in obj.metadata]
+    with db.locked("hold", tenant_id, shared=True):
+        Receipt.objects.filter(id__in=signed).update(fenced_by=hold.id)
+        # No delete that was sent can land now. Had the hold ended, the intent might be a new one.
+        Receipt.objects.filter(
+            Exists(LegalHold.objects.active().filter(id=hold.id)),
+            id__in=reached,
+            disposal_intent_at__isnull=False,
+        ).update(disposal_intent_at=None)
+    return failures(tenant_id, replies)
+
+
+def take_down(
+    tenant_id: UUID, objects: dict[UUID, StoredObject], classifier: Classifier
+) -> Replies:
+    """Clear the fences that no hold needs any more, and answer for those objects only.
+
+    `objects` were read before this call. A hold placed after the look below moves their
+    metageneration, so the clearing fails rather than undo that hold's fence.
+    """
+    ours = {key: obj for key, obj in objects.items() if OURS in obj.metadata}
+    if not ours:
+        return {}
+    with db.locked("hold", tenant_id, shared=True):
+        free = list(Receipt.objects.filter(id__in=ours).unheld().values_list("id", flat=True))
+        # A hold that this database has never heard of was lost in a restore: its fence stays.
+        released = {str(hold.id) for hold in LegalHold.objects.released().filter(tenant=tenant_id)}
+    changes = {
+        key: Change(
+            obj.name,
+            obj.generation,
+            obj.metageneration,
+            temporary_hold=False,
+            metadata={OURS: None},
+        )
+        for key in free
+        if (obj := ours[key]).metadata[OURS] in released
+    }
+    return apply(changes, classifier)

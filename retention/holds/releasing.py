@@ -1,0 +1,99 @@
+"""Releasing a hold. The trigger on `legal_holds` queues the sweep that follows."""
+
+from datetime import timedelta
+from typing import NamedTuple
+
+from django.conf import settings
+from django.db import IntegrityError, transaction
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from retention import chain, db
+from retention.audit import log
+from retention.errors import Refused
+from retention.models import LegalHold, Receipt, User, rules
+from retention.models.queries import Rule, literal
+from retention.text import required
+
+
+class Effect(NamedTuple):
+    """What becomes of the receipts that the hold covers."""
+
+    destroyed: int
+    kept_by_other_holds: int
+    not_due: int
+    delay: timedelta
+
+
+def effect(hold: LegalHold) -> Effect:
+    delay = timedelta(minutes=settings.RETENTION_RELEASE_DELAY_MINUTES)
+    # What falls due during the delay counts, and a hold on its own way out keeps nothing.
+    then = f"(now() + interval '{delay.total_seconds()} seconds')"
+    others = f"h.id <> {literal(hold.id)} AND h.released_at IS NULL"
+    tenant = literal(hold.tenant_id)
+    covered = Receipt.objects.filter(tenant=hold.tenant_id).covered_by(hold.id)
+    expired = covered.filter(Rule(lambda r: rules.expired(r, then, tenant)))
+    due = covered.filter(Rule(lambda r: rules.due(r, then, tenant)))
+    free = Rule(lambda r: f"NOT {rules.held(r, then, others)}")
+    due_count, destroyed = due.count(), due.filter(free).count()
+    return Effect(
+        destroyed=destroyed,
+        kept_by_other_holds=due_count - destroyed,
+        not_due=covered.count() - due_count,
+        delay=delay if destroyed or expired.filter(free).exists() else timedelta(),
+    )
+
+
+def require_releasable(hold: LegalHold) -> None:
+    if hold.released_at:
+        message = (
+            _("This hold is already being released, at %(time)s.")
+            if hold.released_at > db.now()
+            else _("This hold was released at %(time)s.")
+        )
+        raise Refused(message % {"time": f"{timezone.localtime(hold.released_at):%F %T %Z}"})
+
+
+def release(hold: LegalHold, reason: str, *, actor: User | None = None) -> Effect:
+    """A release that frees expired receipts waits a little, so that it can still be cancelled."""
+    reason = required(reason, _("A release needs a reason."))
+    with db.locked("hold", hold.tenant_id):
+        hold.refresh_from_db()
+        require_releasable(hold)
+        outcome = effect(hold)
+        hold.released_at = db.now() + outcome.delay
+        hold.released_by, hold.release_reason = actor, reason
+        hold.save(update_fields=["released_at", "released_by", "release_reason"])
+        hold.refresh_from_db()
+        _log(
+            hold,
+            "hold.release_requested",
+            actor,
+            effective_at=hold.released_at,
+            frees=outcome.destroyed,
+            reason=chain.digest(hold.salt, reason=reason),
+        )
+    return outcome
+
+
+def cancel(hold: LegalHold, *, actor: User | None = None) -> None:
+    with db.locked("hold", hold.tenant_id):
+        hold.refresh_from_db()
+        if hold.released_at is None:
+            raise Refused(_("This hold is not being released: there is nothing to cancel."))
+        try:
+            with transaction.atomic():
+                LegalHold.objects.filter(id=hold.id).update(
+                    released_at=None, released_by=None, release_reason=""
+                )
+        except IntegrityError as error:
+            raise Refused(
+                _("Too late to cancel: the release has taken effect. Place a new hold instead.")
+            ) from error
+        hold.refresh_from_db()
+        _log(hold, "hold.release_canceled", actor)
+
+
+def _log(hold: LegalHold, event: str, actor: User | None, **details: object) -> None:
+    name = event if hold.tenant_id else f"account.{event}"
+    log.record(hold.tenant_id, name, hold.id, actor, **details)

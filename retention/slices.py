@@ -1,0 +1,38 @@
+"""How long work gives way: to SIGTERM, and to the end of its time slice."""
+
+import math
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+stopping = threading.Event()
+_deadline: ContextVar[float] = ContextVar("deadline", default=math.inf)
+
+
+class Deferred(Exception):
+    """Not finished and not failed: calling again carries on."""
+
+    def __init__(self, seconds: float = 0) -> None:
+        super().__init__(f"to be continued in {seconds} s")
+        self.seconds = seconds
+
+
+@contextmanager
+def limited_to(seconds: float) -> Iterator[None]:
+    token = _deadline.set(min(_deadline.get(), time.monotonic() + seconds))
+    try:
+        yield
+    finally:
+        _deadline.reset(token)
+
+
+def over() -> bool:
+    return stopping.is_set() or time.monotonic() > _deadline.get()
+
+
+def give_way() -> None:
+    """Call after each committed step, so that every slice makes some progress."""
+    if over():
+        raise Deferred

@@ -1,0 +1,1 @@
+"""Disposal. `boundary` destroys; the rest selects, paces, resumes and reports."""

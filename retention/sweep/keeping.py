@@ -1,0 +1,56 @@
+"""A sweep's duties to the receipts that stay: their fences, and the record of why they stayed."""
+
+from collections.abc import Iterator
+from uuid import UUID
+
+from django.db.models import Exists, OuterRef
+
+from retention import db, objects, slices, store
+from retention.audit import disposals
+from retention.classifier import Classifier
+from retention.holds import fences
+from retention.models import DeletionEvent, LegalHold, Reason, Receipt, SweepRun
+from retention.storage.errors import ObjectHeld, StoreError
+
+Failures = Iterator[dict[UUID, StoreError]]
+
+
+def fence_held(run: SweepRun, classifier: Classifier) -> Failures:
+    """Fence held objects as their locks near the end, and yield each chunk's failures."""
+    active = list(LegalHold.objects.active().filter(tenant=run.tenant_id))
+    for hold in active:
+        unfenced = fences.exposed(hold).exclude(fenced_by__in=[other.id for other in active])
+        for chunk in db.chunks(unfenced, store.chunk_size()):
+            yield fences.put_up(hold, chunk, classifier)
+            slices.give_way()
+
+
+def unfence_released(run: SweepRun, classifier: Classifier) -> Failures:
+    """Clear the fences around receipts that a release freed, but that are not yet due."""
+    freed = (
+        Receipt.objects.filter(tenant=run.tenant_id, fenced_by__isnull=False).unheld().not_gone()
+    )
+    for chunk in db.chunks(freed, store.chunk_size()):
+        replies = objects.look_up(chunk, classifier)
+        replies |= fences.take_down(run.tenant_id, objects.found(replies), classifier)
+        bare = [
+            key for key, obj in objects.found(replies).items() if fences.OURS not in obj.metadata
+        ]
+        freed.filter(id__in=bare).update(fenced_by=None)
+        yield objects.failures(run.tenant_id, replies)
+        slices.give_way()
+
+
+def record_held(run: SweepRun, classifier: Classifier) -> int:
+    """Write one skip per due receipt and hold, and return how many receipts the holds keep."""
+    active = list(LegalHold.objects.active().filter(tenant=run.tenant_id))
+    due = Receipt.objects.due(run.tenant_id).not_gone()
+    for hold in active:
+        recorded = DeletionEvent.objects.filter(receipt_id=OuterRef("id"), hold=hold)
+        for chunk in db.chunks(due.covered_by(hold.id).filter(~Exists(recorded)), 2000):
+            skips = (disposals.Skip(receipt, Reason.HOLD_ACTIVE, hold.id) for receipt in chunk)
+            disposals.record_skips(skips, run)
+            kept = ObjectHeld("Due, but under a legal hold.")
+            classifier.classify(kept, hold=str(hold.id), receipts=len(chunk))
+            slices.give_way()
+    return due.held().count() if active else 0

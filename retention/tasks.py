@@ -1,0 +1,82 @@
+"""Runs the outbox: hands each job that is due to the code that does it."""
+
+from collections.abc import Callable
+
+from django.db.models import Q
+
+from retention import db, slices
+from retention.alerts import dead_letters
+from retention.classifier import RETRIES, Classifier
+from retention.holds import placing
+from retention.models import ErrorClass, Job, LegalHold, Tenant
+from retention.outbox import queue
+from retention.sweep import runner
+from retention.sweep.tenant import Ending
+from retention.tenants import extending
+
+FIRST_RETRY_SECONDS = 10
+DEAD_RETRY_SECONDS = 900  # owed work is never dropped, even once it is a dead letter
+BUSY_SECONDS = 15
+
+
+def _tenant(job: Job) -> Tenant:
+    return Tenant.objects.get(jobs=job)
+
+
+def _sweep(job: Job) -> None:
+    [result] = runner.sweep([_tenant(job)]).tenants
+    waits = {Ending.PAUSED: 0, Ending.STOPPED: 0, Ending.BUSY: BUSY_SECONDS}
+    if result.status != Ending.COMPLETED:  # a sweep writes its own dead letters
+        raise slices.Deferred(waits.get(result.status, DEAD_RETRY_SECONDS))
+
+
+def _sweep_after_release(job: Job) -> None:
+    unswept = LegalHold.objects.released().filter(id=job.subject_id, release_sweep=None)
+    if unswept.exists():
+        _sweep(job)
+    if unswept.exists():  # that finished a run that began before the release
+        raise slices.Deferred
+
+
+def _confirm_hold(job: Job) -> None:
+    if job.subject_id:
+        placing.confirm(job.subject_id)
+
+
+HANDLERS: dict[str, Callable[[Job], object]] = {
+    queue.CONFIRM_HOLD: _confirm_hold,
+    queue.EXTEND_TERMS: lambda job: extending.extend(_tenant(job)),
+    queue.RELEASE_SWEEP: _sweep_after_release,
+    queue.SWEEP: _sweep,
+}
+
+
+def relay(only: Q | None = None) -> int:
+    """Do the work that is due, and return how many jobs failed."""
+    return sum(not _run(job) for job in queue.claim_due(only or Q()))
+
+
+def _run(job: Job) -> bool:
+    try:
+        HANDLERS[job.kind](job)
+    except slices.Deferred as deferred:
+        queue.postpone(job, deferred.seconds)
+    except Exception as error:
+        _fail(job, error)
+        return False
+    else:
+        dead_letters.clear(job.kind, job.tenant_id, before=db.now(), subject_id=job.id)
+        job.delete()
+    return True
+
+
+def _fail(job: Job, error: Exception) -> None:
+    db.reconnect_if_lost()
+    verdict = Classifier(job=job.kind).classify(error)
+    job.attempts += 1
+    passing = verdict.error_class in (ErrorClass.TRANSIENT, ErrorClass.SKIP)
+    if passing and job.attempts <= RETRIES:
+        queue.postpone(job, FIRST_RETRY_SECONDS * 2 ** (job.attempts - 1))
+    else:
+        dead_letters.record(job.kind, job.tenant_id, {job.id: verdict})
+        queue.postpone(job, DEAD_RETRY_SECONDS)
