@@ -1,6 +1,7 @@
 """Runs the outbox: hands each job that is due to the code that does it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from django.db.models import Q
 
@@ -11,7 +12,8 @@ from retention.holds import placing
 from retention.models import ErrorClass, Job, LegalHold, Tenant
 from retention.outbox import queue
 from retention.sweep import runner
-from retention.sweep.tenant import Ending
+from retention.sweep.report import Report
+from retention.sweep.tenant import Ending, TenantSweep
 from retention.tenants import extending
 
 FIRST_RETRY_SECONDS = 10
@@ -54,6 +56,27 @@ HANDLERS: dict[str, Callable[[Job], object]] = {
 def relay(only: Q | None = None) -> int:
     """Do the work that is due, and return how many jobs failed."""
     return sum(not _run(job) for job in queue.claim_due(only or Q()))
+
+
+def sweep_and_relay(
+    tenants: Sequence[Tenant], watch: Callable[[Sequence[TenantSweep]], None]
+) -> Report:
+    """A sweep together with the owed work, so that an installation needs no worker running."""
+    theirs = Q(tenant__in=tenants) | Q(tenant=None)
+    failed_jobs = relay(theirs & Q(kind__in=[queue.CONFIRM_HOLD, queue.EXTEND_TERMS]))
+    owed = list(Job.objects.filter(kind=queue.SWEEP).values_list("id", flat=True))
+    report = runner.sweep(tenants, watch)
+    for tenant, result in zip(tenants, report.tenants, strict=True):
+        if result.status == Ending.COMPLETED:
+            Job.objects.filter(id__in=owed, tenant=tenant).delete()
+        elif result.status == Ending.BUSY:
+            queue.postpone(queue.enqueue(queue.SWEEP, tenant.id), BUSY_SECONDS)
+    if not slices.over():
+        # Another sweep would only meet again what has just defeated this one.
+        unfinished = [each.slug for each in report.tenants if each.status != Ending.COMPLETED]
+        again = Q(kind__in=[queue.SWEEP, queue.RELEASE_SWEEP], tenant__slug__in=unfinished)
+        failed_jobs += relay(theirs & ~again)
+    return replace(report, failed_jobs=failed_jobs)
 
 
 def _run(job: Job) -> bool:

@@ -45,8 +45,13 @@ def one_line_errors() -> Iterator[None]:
         _exit(130, "Interrupted.")
 
 
+def printable(text: str) -> str:
+    """Users' text as one line, without the control characters that a terminal would obey."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", text).strip()
+
+
 def _exit(status: int, message: str) -> NoReturn:
-    sys.stderr.write(" ".join(CONTROLS.sub("", message).splitlines()) + "\n")
+    sys.stderr.write(printable(message) + "\n")
     sys.exit(status)
 
 

@@ -42,10 +42,19 @@ class TenantReport:
 class Report:
     tenants: list[TenantReport]
     abandoned: bool = False  # threads are still waiting on the store: exit without joining them
+    failed_jobs: int = 0
 
     def total(self, count: str) -> int:
         return sum(getattr(tenant, count) for tenant in self.tenants)
 
     @property
     def clean(self) -> bool:
-        return all(tenant.clean for tenant in self.tenants)
+        return all(tenant.clean for tenant in self.tenants) and not self.failed_jobs
+
+    def problems(self) -> list[str]:
+        found = list(dict.fromkeys(tenant.error for tenant in self.tenants if tenant.error))
+        if failed := self.total("failed"):
+            found.append(f"Receipts that failed: {failed:,}. See the dead letters and orphans.")
+        if self.failed_jobs:
+            found.append(f"Owed jobs that failed, and will be tried again: {self.failed_jobs:,}.")
+        return found

@@ -1,0 +1,35 @@
+import argparse
+from typing import Any
+
+from django.utils import timezone
+
+from retention.holds import lookup, releasing
+from retention.management.base import RetentionCommand
+
+
+class Command(RetentionCommand):
+    help = "Release a hold. The receipts that it kept past their term will be destroyed."
+
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
+        parser.add_argument("id", metavar="ID", help="the id that place_hold printed")
+        parser.add_argument("--reason", required=True)
+        self.add_noinput_argument(parser)
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        hold = lookup.hold(options["id"])
+        releasing.require_releasable(hold)
+        self.confirm(_describe(releasing.effect(hold)))
+        effect = releasing.release(hold, options["reason"])
+        self.out.print(_describe(effect))
+        if effect.delay:
+            moment = f"{timezone.localtime(hold.released_at):%F %T %Z}"
+            self.out.print(f"It takes effect at {moment}. Until then: cancel_release {hold.id}")
+        else:
+            self.out.print("Released. A sweep of the tenant is queued.")
+
+
+def _describe(effect: releasing.Effect) -> str:
+    return (
+        f"Receipts that will be destroyed: {effect.destroyed:,}."
+        f" Kept by other holds: {effect.kept_by_other_holds:,}. Not yet due: {effect.not_due:,}."
+    )

@@ -1,0 +1,80 @@
+"""What a sweep would destroy, and why the rest would stay. Reads the database only."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db import models
+from django.db.models import Case, Count, Exists, Min, OuterRef, Q, Value, When
+from django.db.models.functions import Now
+from django.utils.translation import gettext_lazy as _
+
+from retention.models import Orphan, OrphanStatus, Receipt, Tenant, TenantStatus, rules
+from retention.models.queries import NOW, ReceiptQuerySet, Rule, literal
+
+
+class Fate(models.TextChoices):
+    DESTROY = "destroy", _("due, and free to be destroyed")
+    HELD = "held", _("due, but under a hold")
+    INCIDENT = "incident", _("due, but the store disagrees: see its orphan")
+    APPROVAL = "approval", _("waiting for the disposal to be approved")
+    SUSPENDED = "suspended", _("past the term, but the tenant is suspended")
+    LOSS_UNKNOWN = "loss_unknown", _("kept 10 years until the year is recorded as having no loss")
+    WAITING = "waiting", _("in the grace after an intake or an edit")
+    TERM = "term", _("still locked: the term, or the grace of a recent intake, has not ended")
+    GONE = "gone", _("already destroyed or lost: only the row is left")
+
+
+@dataclass(frozen=True)
+class Preview:
+    tenant: Tenant
+    counts: dict[Fate, int]
+    next_expiry: datetime | None
+
+    def count(self, *fates: Fate) -> int:
+        return sum(self.counts.get(fate, 0) for fate in fates)
+
+
+def with_fate(tenant: Tenant) -> ReceiptQuerySet:
+    """The tenant's receipts, each with the first reason that keeps it as `fate`."""
+    of_tenant = literal(tenant.id)
+    due = Rule(lambda r: rules.due(r, NOW, of_tenant))
+    expired = Rule(lambda r: rules.expired(r, NOW, of_tenant))
+    incident = Orphan.objects.filter(receipt_id=OuterRef("id"), status=OrphanStatus.OPEN)
+    suspended = tenant.status == TenantStatus.SUSPENDED
+    once_due = Case(
+        When(Rule(lambda r: rules.held(r, NOW)), then=Value(Fate.HELD.value)),
+        When(Exists(incident), then=Value(Fate.INCIDENT.value)),
+        default=Value(Fate.DESTROY.value),
+    )
+    fate = Case(
+        When(retention_expires_at__gt=Now(), then=Value(Fate.TERM.value)),
+        When(Rule(rules.gone), then=Value(Fate.GONE.value)),
+        When(due, then=once_due),
+        When(expired, then=Value((Fate.SUSPENDED if suspended else Fate.APPROVAL).value)),
+        When(Rule(lambda r: _loss_unknown(r, of_tenant)), then=Value(Fate.LOSS_UNKNOWN.value)),
+        default=Value(Fate.WAITING.value),
+    )
+    return Receipt.objects.filter(tenant=tenant).annotate(fate=fate)
+
+
+def _loss_unknown(r: str, tenant: str) -> str:
+    return f"""(
+        SELECT range_agg(daterange(y.starts_on, y.ends_on, '[]'))
+        FROM fiscal_years y JOIN tenants t ON t.id = y.tenant_id
+        WHERE t.id = {tenant} AND t.term_years = 7 AND y.loss = 'unknown' AND y.due_at > now()
+    ) @> ANY({rules.term_dates(r)})"""
+
+
+def preview(tenant: Tenant) -> Preview:
+    groups = with_fate(tenant).values("fate")
+    rows = list(groups.annotate(n=Count("*"), first=Min("retention_expires_at")))
+    counts = {Fate(row["fate"]): row["n"] for row in rows}
+    return Preview(
+        tenant,
+        {fate: counts[fate] for fate in Fate if fate in counts},
+        next((row["first"] for row in rows if row["fate"] == Fate.TERM), None),
+    )
+
+
+def doomed(tenant: Tenant) -> ReceiptQuerySet:
+    return with_fate(tenant).due(tenant.id).filter(Q(fate=Fate.DESTROY))
