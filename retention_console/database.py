@@ -4,7 +4,7 @@ from pathlib import Path
 
 from django.conf import settings
 from django.core.management import call_command
-from django.db import connection
+from django.db import NotSupportedError, connection
 from django.db.migrations.executor import MigrationExecutor
 
 from retention.errors import Refused
@@ -18,9 +18,8 @@ def prepare(*, migrated: bool = True) -> None:
     if settings.EMBEDDED_POSTGRES:
         _prepare_embedded(settings.EMBEDDED_POSTGRES)
         return
-    major = connection.get_database_version()[0]
-    if major < OLDEST_MAJOR:
-        raise Refused(f"DATABASE_URL is PostgreSQL {major}; {OLDEST_MAJOR} or later is needed.")
+    if _is_too_old():
+        raise Refused(f"The server at DATABASE_URL must be PostgreSQL {OLDEST_MAJOR} or later.")
     if migrated and _is_behind():
         raise Refused("The database is not migrated. Run the migrate command first.")
 
@@ -36,6 +35,13 @@ def _prepare_embedded(cluster: Cluster) -> None:
 def _make_default_folders(parent: Path) -> None:
     for name in ("store", "mail"):
         (parent / name).mkdir(mode=0o700, exist_ok=True)
+
+
+def _is_too_old() -> bool:
+    try:
+        return connection.get_database_version() < (OLDEST_MAJOR,)
+    except NotSupportedError:  # too old even for Django
+        return True
 
 
 def _is_behind() -> bool:

@@ -3,7 +3,8 @@ import json
 import pytest
 from django.db import connection
 
-from retention_console import home
+from retention.errors import Refused
+from retention_console import database, home
 from tests.setup.conftest import assert_one_line, sql
 
 EXTERNAL = {"RETENTION_STORAGE": "/nonexistent/store", "SECRET_KEY": "key"}
@@ -147,3 +148,15 @@ def test_the_admin_and_its_styles_are_served_with_debug_off(client, db):
     assert login.redirect_chain[-1][0] == "/admin/login/?next=/admin/"
     assert (login.status_code, styles.status_code) == (200, 200)
     assert b"body" in styles.getvalue()
+
+
+@pytest.mark.parametrize("major", [13, 14])
+def test_a_server_older_than_15_is_refused(db, settings, monkeypatch, major):
+    settings.EMBEDDED_POSTGRES = None
+    connection.close()
+
+    with monkeypatch.context() as patch:
+        patch.setattr(connection, "pg_version", major * 10_000)
+        patch.setattr("django.db.backends.base.base.RAN_DB_VERSION_CHECK", set())
+        with pytest.raises(Refused, match="PostgreSQL 15 or later"):
+            database.prepare()
