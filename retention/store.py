@@ -1,4 +1,4 @@
-"""This installation's store: the configured one, within the shared rate limit, and provably ours."""
+"""This installation's store: within the shared rate limit, and provably ours."""
 
 from functools import cache
 from io import BytesIO
@@ -41,7 +41,7 @@ def _open(location: str, endpoint: str | None, rate: int) -> Store:
 
 
 def configured() -> Store:
-    """For reading. Anything that writes, or believes a 404, goes through `verified` or `claimed`."""
+    """For reading. Whatever writes, or believes a 404, goes through `verified` or `claimed`."""
     return _open(
         settings.RETENTION_STORAGE,
         settings.STORAGE_EMULATOR_HOST,
@@ -78,7 +78,8 @@ def verified(classifier: Classifier | None = None) -> Store:
     ):
         raise ForeignStore(
             _(
-                "%(store)s belongs to another installation. Check RETENTION_STORAGE and DATABASE_URL."
+                "%(store)s belongs to another installation."
+                " Check RETENTION_STORAGE and DATABASE_URL."
             )
             % {"store": store.url}
         )

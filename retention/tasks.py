@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from uuid import UUID
 
 from django.db.models import Q
 
@@ -25,6 +26,10 @@ def _tenant(job: Job) -> Tenant:
     return Tenant.objects.get(jobs=job)
 
 
+def _subject(job: Job) -> UUID:
+    return UUID(str(job.subject_id))
+
+
 def _sweep(job: Job) -> None:
     [result] = runner.sweep([_tenant(job)]).tenants
     waits = {Ending.PAUSED: 0, Ending.STOPPED: 0, Ending.BUSY: BUSY_SECONDS}
@@ -33,20 +38,15 @@ def _sweep(job: Job) -> None:
 
 
 def _sweep_after_release(job: Job) -> None:
-    unswept = LegalHold.objects.released().filter(id=job.subject_id, release_sweep=None)
+    unswept = LegalHold.objects.released().filter(id=_subject(job), release_sweep=None)
     if unswept.exists():
         _sweep(job)
     if unswept.exists():  # that finished a run that began before the release
         raise slices.Deferred
 
 
-def _confirm_hold(job: Job) -> None:
-    if job.subject_id:
-        placing.confirm(job.subject_id)
-
-
 HANDLERS: dict[str, Callable[[Job], object]] = {
-    queue.CONFIRM_HOLD: _confirm_hold,
+    queue.CONFIRM_HOLD: lambda job: placing.confirm(_subject(job)),
     queue.EXTEND_TERMS: lambda job: extending.extend(_tenant(job)),
     queue.RELEASE_SWEEP: _sweep_after_release,
     queue.SWEEP: _sweep,

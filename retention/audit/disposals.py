@@ -87,7 +87,9 @@ def record_final(
 
 def record_skips(candidates: Iterable[Skip], run: SweepRun) -> None:
     """Each cause is recorded once per receipt, however many sweeps meet it."""
-    by_key = {(skip.receipt.id, *skip[1:]): skip for skip in candidates}
+    by_key: dict[tuple[object, ...], Skip] = {
+        (skip.receipt.id, *skip[1:]): skip for skip in candidates
+    }
     recorded = DeletionEvent.objects.filter(receipt_id__in={key[0] for key in by_key})
     for key in recorded.values_list("receipt_id", "reason", "hold_id", "lock_until"):
         by_key.pop(key, None)

@@ -1,8 +1,8 @@
 """Fences: a hold's mark on the objects themselves.
 
-A hold is in force from its commit, but a dead sweeper may still have a delete on the wire, and other
-tools know nothing of our tables. A fence sets the store's own temporary hold. It also moves the
-metageneration, which fails any delete that was checked before it.
+A hold is in force from its commit, but a dead sweeper may still have a delete on the wire, and
+other tools know nothing of our tables. A fence sets the store's own temporary hold. It also moves
+the metageneration, which fails any delete that was checked before it.
 """
 
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ NUDGE = "retention-console-seen-by"
 def exposed(hold: LegalHold) -> ReceiptQuerySet:
     """The covered receipts that their own lock does not protect, or soon won't."""
     at_risk = Q(retention_expires_at__lte=db.now() + HORIZON) | Q(disposal_intent_at__isnull=False)
-    return Receipt.objects.filter(at_risk, tenant_id=hold.tenant_id).covered_by(hold.id).not_gone()
+    return Receipt.objects.filter(at_risk, tenant=hold.tenant_id).covered_by(hold.id).not_gone()
 
 
 def _fence(obj: StoredObject, hold: LegalHold) -> Change:

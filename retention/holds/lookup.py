@@ -19,7 +19,7 @@ def _as_id(text: str) -> UUID | None:
 
 
 def hold(typed_id: str) -> LegalHold:
-    if found := LegalHold.objects.filter(id=_as_id(typed_id)).first():
+    if (hold_id := _as_id(typed_id)) and (found := LegalHold.objects.filter(id=hold_id).first()):
         return found
     raise Refused(_("There is no hold with the id %(id)s.") % {"id": typed_id})
 

@@ -84,7 +84,7 @@ def _log(hold: LegalHold, event: str, actor: User | None = None, **details: obje
 
 def already_gone(hold: LegalHold) -> ReceiptQuerySet:
     """Covered receipts that the hold came too late for: only their rows are left."""
-    covered = Receipt.objects.filter(tenant_id=hold.tenant_id).covered_by(hold.id)
+    covered = Receipt.objects.filter(tenant=hold.tenant_id).covered_by(hold.id)
     missing = Orphan.objects.filter(
         receipt_id=OuterRef("id"), kind=OrphanKind.MISSING_OBJECT, status=OrphanStatus.OPEN
     )

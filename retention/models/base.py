@@ -84,7 +84,7 @@ def after_delete(name: str, body: str) -> pgtrigger.Trigger:
         when=pgtrigger.After,
         operation=pgtrigger.Delete,
         level=pgtrigger.Statement,
-        referencing=pgtrigger.Referencing(old="deleted"),
+        referencing=pgtrigger.Referencing(old="deleted"),  # type: ignore[no-untyped-call]
         func=f"{body} RETURN NULL;",
     )
 

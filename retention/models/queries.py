@@ -24,7 +24,8 @@ class Rule(models.Func):
         self.sql = sql
 
     def as_sql(self, compiler: Any, connection: Any, *args: Any, **kwargs: Any) -> Any:
-        return self.sql(compiler.quote_name_unless_alias(self.source_expressions[0].alias)), []
+        id_column: Any = self.source_expressions[0]
+        return self.sql(compiler.quote_name_unless_alias(id_column.alias)), []
 
 
 def literal(value: UUID | None) -> str:

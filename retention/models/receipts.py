@@ -271,5 +271,8 @@ class ReceiptVersion(SaltedRecord, Details):
             ),
         )
 
+    def __str__(self) -> str:
+        return str(self.number)
+
     def digest(self, reference: str) -> str:
         return chain.digest(self.salt, reference=reference, reason=self.reason, **self.details())

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from django.db import models
-from django.db.models import Case, Count, Exists, Min, OuterRef, Q, Value, When
+from django.db.models import Case, Count, Exists, Min, OuterRef, Value, When
 from django.db.models.functions import Now
 from django.utils.translation import gettext_lazy as _
 
@@ -34,8 +34,8 @@ class Preview:
         return sum(self.counts.get(fate, 0) for fate in fates)
 
 
-def with_fate(tenant: Tenant) -> ReceiptQuerySet:
-    """The tenant's receipts, each with the first reason that keeps it as `fate`."""
+def fate_of(tenant: Tenant) -> Case:
+    """For each of the tenant's receipts, the first reason that keeps it."""
     of_tenant = literal(tenant.id)
     due = Rule(lambda r: rules.due(r, NOW, of_tenant))
     expired = Rule(lambda r: rules.expired(r, NOW, of_tenant))
@@ -46,7 +46,7 @@ def with_fate(tenant: Tenant) -> ReceiptQuerySet:
         When(Exists(incident), then=Value(Fate.INCIDENT.value)),
         default=Value(Fate.DESTROY.value),
     )
-    fate = Case(
+    return Case(
         When(retention_expires_at__gt=Now(), then=Value(Fate.TERM.value)),
         When(Rule(rules.gone), then=Value(Fate.GONE.value)),
         When(due, then=once_due),
@@ -54,7 +54,6 @@ def with_fate(tenant: Tenant) -> ReceiptQuerySet:
         When(Rule(lambda r: _loss_unknown(r, of_tenant)), then=Value(Fate.LOSS_UNKNOWN.value)),
         default=Value(Fate.WAITING.value),
     )
-    return Receipt.objects.filter(tenant=tenant).annotate(fate=fate)
 
 
 def _loss_unknown(r: str, tenant: str) -> str:
@@ -66,7 +65,7 @@ def _loss_unknown(r: str, tenant: str) -> str:
 
 
 def preview(tenant: Tenant) -> Preview:
-    groups = with_fate(tenant).values("fate")
+    groups = Receipt.objects.filter(tenant=tenant).values(fate=fate_of(tenant))
     rows = list(groups.annotate(n=Count("*"), first=Min("retention_expires_at")))
     counts = {Fate(row["fate"]): row["n"] for row in rows}
     return Preview(
@@ -77,4 +76,4 @@ def preview(tenant: Tenant) -> Preview:
 
 
 def doomed(tenant: Tenant) -> ReceiptQuerySet:
-    return with_fate(tenant).due(tenant.id).filter(Q(fate=Fate.DESTROY))
+    return Receipt.objects.due(tenant.id).alias(fate=fate_of(tenant)).filter(fate=Fate.DESTROY)
