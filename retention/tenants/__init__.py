@@ -1,0 +1,1 @@
+"""Tenants, their fiscal years, and the terms that are counted from them."""
