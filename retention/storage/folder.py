@@ -73,7 +73,14 @@ class FolderStore:
             soft_delete=timedelta(0),
             versioning=False,
             lifecycle_deletes=False,
+            now=self._clock(),
         )
+
+    def missing_permissions(self) -> list[str]:
+        with suppress(AccessDenied):
+            self.describe()
+        needed = {"read": os.R_OK | os.X_OK, "write": os.W_OK | os.X_OK}
+        return [name for name, mode in needed.items() if not os.access(self.url, mode)]
 
     def stat(self, refs: Sequence[Ref]) -> list[StoredObject | StoreError]:
         return _in_batches(self._stat, refs, Throttle())

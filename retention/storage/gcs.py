@@ -4,14 +4,17 @@ import json
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
-from datetime import timedelta
 from functools import partial
-from typing import Any, TypeVar
-from urllib.parse import quote, urlencode
+from typing import TypeVar
+from urllib.parse import quote
 
+from google.cloud import storage
+from requests import Response
+
+from retention.storage import gcs_replies
 from retention.storage.errors import BucketMissing, NotSent, StoreError, Unavailable
-from retention.storage.gcs_client import Connection
-from retention.storage.gcs_wire import OBJECT_FIELDS, Call, Reply, failure, stored_object
+from retention.storage.gcs_client import Call, Connection, our_errors
+from retention.storage.gcs_replies import OBJECT_FIELDS, failure, stored_object, succeeded
 from retention.storage.objects import check_name, in_utc, invalid
 from retention.storage.protocol import Bucket, Change, Deletion, Ref, StoredObject, Upload
 from retention.storage.throttle import Throttle
@@ -19,7 +22,16 @@ from retention.storage.throttle import Throttle
 BATCH = 25  # a batch takes longer the more calls it has, so many small ones go at once
 BATCH_THREADS = 128
 UPLOAD_THREADS = 32  # each may hold a chunk in memory
-_FIELDS = f"fields={OBJECT_FIELDS}&prettyPrint=false"
+PERMISSIONS = (
+    "storage.buckets.get",
+    "storage.objects.create",
+    "storage.objects.delete",
+    "storage.objects.get",
+    "storage.objects.list",
+    "storage.objects.overrideUnlockedRetention",
+    "storage.objects.setRetention",
+    "storage.objects.update",
+)
 
 Request = TypeVar("Request")
 Result = TypeVar("Result")
@@ -33,7 +45,7 @@ class GcsStore:
         endpoint: str | None = None,
     ) -> None:
         self._bucket = bucket
-        self._path = f"/storage/v1/b/{quote(bucket, safe='')}"
+        self._path = storage.Bucket.path_helper(quote(bucket, safe=""))
         self._throttle = throttle
         self._connection = Connection(endpoint, BATCH_THREADS + UPLOAD_THREADS)
         self._batches = ThreadPoolExecutor(BATCH_THREADS, "gcs-batch")
@@ -44,8 +56,14 @@ class GcsStore:
         return f"gs://{self._bucket}"
 
     def describe(self) -> Bucket:
-        fields = "objectRetention,softDeletePolicy,versioning,lifecycle"
-        return self._get(f"{self._path}?fields={fields}", _bucket)
+        return self._get(self._path, {"fields": gcs_replies.BUCKET_FIELDS}, gcs_replies.bucket)
+
+    def missing_permissions(self) -> list[str]:
+        def missing(reply: Response) -> list[str]:
+            granted = reply.json().get("permissions", [])
+            return [permission for permission in PERMISSIONS if permission not in granted]
+
+        return self._get(f"{self._path}/iam/testPermissions", {"permissions": PERMISSIONS}, missing)
 
     def stat(self, refs: Sequence[Ref]) -> list[StoredObject | StoreError]:
         send = partial(self._exchange, self._stat_call, _object_in)
@@ -63,60 +81,61 @@ class GcsStore:
         return self._fan_out(send, deletions, self._throttle, self._batches, BATCH)
 
     def read(self, ref: Ref) -> Iterator[bytes]:
-        path = f"/download{self._object_path(*ref)}alt=media"
-        yield from self._connection.download(Call("GET", path))
+        check_name(ref.name)
+        yield from self._connection.download(self._bucket, ref)
 
     def objects(self, prefix: str = "", start: str = "") -> Iterator[StoredObject]:
-        query = {"prefix": prefix, "startOffset": start, "prettyPrint": "false"}
-        query["fields"] = f"nextPageToken,items({OBJECT_FIELDS})"
-        while True:
-            given = {key: value for key, value in query.items() if value}
-            found, query["pageToken"] = self._get(f"{self._path}/o?{urlencode(given)}", _page)
-            yield from found
-            if not query["pageToken"]:  # an empty page is not the end
-                return
+        with our_errors():
+            yield from map(stored_object, self._connection.resources(self._bucket, prefix, start))
 
-    def _get(self, path: str, parse: Callable[[Any], Result]) -> Result:
-        reply = self._connection.send(Call("GET", path))
-        if not reply.ok:
+    def _get(
+        self, path: str, query: dict[str, object], parse: Callable[[Response], Result]
+    ) -> Result:
+        reply = self._connection.send(Call("GET", path, query))
+        if not succeeded(reply):
             raise failure(reply, not_found=BucketMissing)
         return _parsed(reply, parse)
 
-    def _object_path(self, name: str, generation: int | None, condition: int | None = None) -> str:
-        """Ends ready for another parameter. An unchecked name could address the bucket itself."""
-        check_name(name)
-        path = f"{self._path}/o/{quote(name, safe='')}?"
-        if generation is not None:
-            path += f"generation={generation}&"
-        if condition is not None:
-            path += f"ifMetagenerationMatch={condition}&"
-        return path
+    def _call(
+        self, method: str, name: str, body: dict[str, object] | None = None, **query: object
+    ) -> Call:
+        check_name(name)  # an unchecked name could address the bucket itself
+        given = {key: value for key, value in query.items() if value is not None}
+        return Call(method, storage.Blob.path_helper(self._path, name), given, body)
 
     def _stat_call(self, ref: Ref) -> Call:
-        return Call("GET", self._object_path(*ref) + _FIELDS)
+        return self._call("GET", ref.name, generation=ref.generation, fields=OBJECT_FIELDS)
 
     def _change_call(self, change: Change) -> Call:
-        path = self._object_path(change.name, change.generation, change.if_metageneration)
         body: dict[str, object] = {}
         if change.retain_until:
             until = in_utc(change.retain_until).isoformat().replace("+00:00", "Z")
             body["retention"] = {"mode": "Locked", "retainUntilTime": until}
-            path += "overrideUnlockedRetention=true&"  # needed to turn Unlocked into Locked
         if change.temporary_hold is not None:
             body["temporaryHold"] = change.temporary_hold
         if change.metadata:
             body["metadata"] = dict(change.metadata)
-        return Call("PATCH", path + _FIELDS, json.dumps(body))
+        return self._call(
+            "PATCH",
+            change.name,
+            body,
+            generation=change.generation,
+            ifMetagenerationMatch=change.if_metageneration,
+            # Needed to turn Unlocked into Locked, and a change doesn't say which it will find.
+            overrideUnlockedRetention="true" if change.retain_until else None,
+            fields=OBJECT_FIELDS,
+        )
 
     def _delete_call(self, deletion: Deletion) -> Call:
         if not deletion.generation:  # by name alone, a versioned bucket would ignore the lock
             raise invalid(f"Deleting {deletion.name} needs its generation.")
-        return Call("DELETE", self._object_path(*deletion) + "prettyPrint=false")
+        name, generation, condition = deletion
+        return self._call("DELETE", name, generation=generation, ifMetagenerationMatch=condition)
 
     def _exchange(
         self,
         to_call: Callable[[Request], Call],
-        to_result: Callable[[Reply, float], Result],
+        to_result: Callable[[Response, float], Result],
         batch: Sequence[Request],
     ) -> list[Result | StoreError]:
         calls = [_attempt(to_call, request) for request in batch]
@@ -124,8 +143,8 @@ class GcsStore:
         replies = iter(self._connection.send_all([c for c in calls if isinstance(c, Call)]))
         seconds = time.monotonic() - started
 
-        def result(reply: Reply) -> Result | StoreError:
-            return _attempt(to_result, reply, seconds) if reply.ok else failure(reply)
+        def result(reply: Response) -> Result | StoreError:
+            return _attempt(to_result, reply, seconds) if succeeded(reply) else failure(reply)
 
         return [result(next(replies)) if isinstance(call, Call) else call for call in calls]
 
@@ -176,28 +195,13 @@ def _attempt(run: Callable[..., Result], *arguments: object) -> Result | StoreEr
         return error
 
 
-def _parsed(reply: Reply, parse: Callable[[Any], Result]) -> Result:
+def _parsed(reply: Response, parse: Callable[[Response], Result]) -> Result:
     try:
-        return parse(json.loads(reply.body))
+        return parse(reply)
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         message = f"Can't read Cloud Storage's reply: {error!r}"
-        raise Unavailable(message, status=reply.status) from error
+        raise Unavailable(message, status=reply.status_code) from error
 
 
-def _object_in(reply: Reply, seconds: float) -> StoredObject:
-    return _parsed(reply, stored_object)
-
-
-def _page(page: dict[str, Any]) -> tuple[list[StoredObject], str]:
-    return [stored_object(item) for item in page.get("items", [])], page.get("nextPageToken", "")
-
-
-def _bucket(resource: dict[str, Any]) -> Bucket:
-    soft_delete = resource.get("softDeletePolicy", {}).get("retentionDurationSeconds", 0)
-    rules = resource.get("lifecycle", {}).get("rule", [])
-    return Bucket(
-        object_retention=resource.get("objectRetention", {}).get("mode") == "Enabled",
-        soft_delete=timedelta(seconds=int(soft_delete)),
-        versioning=resource.get("versioning", {}).get("enabled", False),
-        lifecycle_deletes=any(rule["action"]["type"] == "Delete" for rule in rules),
-    )
+def _object_in(reply: Response, seconds: float) -> StoredObject:
+    return _parsed(reply, lambda reply: stored_object(json.loads(reply.content)))

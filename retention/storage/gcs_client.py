@@ -1,11 +1,13 @@
-"""The connection to Cloud Storage: Google's client and its session, failing in our own errors."""
+"""The connection to Cloud Storage: Google's client, failing in our own errors."""
 
 import base64
+import json
 import os
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, BinaryIO, NamedTuple
+from tempfile import SpooledTemporaryFile
+from typing import Any, BinaryIO, NamedTuple, cast
 
 import google.auth
 import requests
@@ -16,20 +18,32 @@ from google.auth.exceptions import GoogleAuthError, TransportError
 from google.auth.transport.requests import AuthorizedSession
 from google.cloud.storage import Client
 
-from retention.storage import gcs_wire
-from retention.storage.errors import AccessDenied, BucketMissing, StoreError, Unavailable
-from retention.storage.gcs_wire import Call, Reply
-from retention.storage.objects import PIECE_BYTES, digest, in_utc, pieces
-from retention.storage.protocol import Upload
+from retention.storage.errors import (
+    AccessDenied,
+    BucketMissing,
+    ObjectMissing,
+    StoreError,
+    Unavailable,
+)
+from retention.storage.gcs_replies import OBJECT_FIELDS, failure
+from retention.storage.objects import digest, in_utc, pieces
+from retention.storage.protocol import Ref, Upload
 
 TIMEOUT_SECONDS = 20.0
 CHUNK_BYTES = 8 * 1024 * 1024  # of a large upload; the library would hold 100 MB in memory
 
 
-class _Link(NamedTuple):
-    client: Client
-    session: requests.Session
-    endpoint: str
+class Call(NamedTuple):
+    method: str
+    path: str
+    query: Mapping[str, object]
+    body: Mapping[str, object] | None = None
+
+    @property
+    def content(self) -> dict[str, str]:
+        if self.body is None:
+            return {}
+        return {"data": json.dumps(self.body), "content_type": "application/json"}
 
 
 class Connection:
@@ -38,40 +52,68 @@ class Connection:
     def __init__(self, endpoint: str | None, size: int) -> None:
         self._endpoint = endpoint
         self._size = size
-        self._link: _Link | None = None
-        self._linking = threading.Lock()
+        self._client: Client | None = None
+        self._connecting = threading.Lock()
 
-    def open(self) -> _Link:
-        with self._linking, _our_errors():
-            self._link = self._link or _connect(self._endpoint, self._size)
-            return self._link
+    def open(self) -> Client:
+        with self._connecting, _transport_errors():
+            self._client = self._client or _connect(self._endpoint, self._size)
+            return self._client
 
-    def send(self, call: Call) -> Reply:
-        with _our_errors():
-            response = self._request(call)
-            return Reply(response.status_code, response.content)
+    def send(self, call: Call) -> requests.Response:
+        """One step below `api_request`, which keeps the reply's headers to itself."""
+        api = self.open()._connection
+        with our_errors():
+            url = api.build_api_url(call.path, call.query)
+            reply: requests.Response = api._make_request(
+                call.method, url, timeout=TIMEOUT_SECONDS, **call.content
+            )
+        return reply
 
-    def send_all(self, calls: Sequence[Call]) -> list[Reply]:
+    def send_all(self, calls: Sequence[Call]) -> list[requests.Response]:
+        """Replies are matched by position, so the library refuses a batch with one missing."""
         if len(calls) < 2:
             return [self.send(call) for call in calls]
-        body = gcs_wire.encode_batch(self.open().endpoint, calls)
-        with _our_errors():
-            response = self._request(Call("POST", "/batch/storage/v1", body), gcs_wire.BATCH_TYPE)
-        reply = Reply(response.status_code, response.content)
-        if not reply.ok:
-            raise gcs_wire.failure(reply, not_found=StoreError)  # it says nothing of the objects
-        content_type = response.headers.get("Content-Type", "")
-        return gcs_wire.decode_batch(content_type, reply.body, len(calls))
+        # Never entered with `with`, so it can't capture this thread's other calls.
+        batch = self.open().batch(raise_exception=False)
+        for call in calls:
+            batch.api_request(
+                method=call.method,
+                path=call.path,
+                query_params=call.query,
+                expect_json=False,
+                retry=None,
+                timeout=TIMEOUT_SECONDS,
+                **call.content,
+            )
+        with our_errors():  # a 404 for the whole batch says nothing of its objects
+            return list(batch.finish(raise_exception=False))
 
-    def download(self, call: Call) -> Iterator[bytes]:
+    def resources(self, bucket: str, prefix: str, start: str) -> Iterator[dict[str, Any]]:
+        with our_errors(not_found=BucketMissing):
+            listing = self.open().list_blobs(
+                bucket,
+                prefix=prefix or None,
+                start_offset=start or None,
+                fields=f"nextPageToken,items({OBJECT_FIELDS})",
+                retry=None,
+                timeout=TIMEOUT_SECONDS,
+            )
+            for page in listing.pages:
+                yield from page.raw_page.get("items", [])
+
+    def download(self, bucket: str, ref: Ref) -> Iterator[bytes]:
         """The stored bytes, which the checksums describe, even of a gzip-encoded object."""
-        with _our_errors(), self._request(call, stream=True) as response:
-            if response.status_code != 200:
-                raise gcs_wire.failure(Reply(response.status_code, response.content))
-            yield from response.raw.stream(PIECE_BYTES, decode_content=False)
+        with our_errors(not_found=ObjectMissing), SpooledTemporaryFile(CHUNK_BYTES) as file:
+            blob = self.open().bucket(bucket).blob(ref.name, generation=ref.generation)
+            blob.download_to_file(
+                file, raw_download=True, checksum=None, retry=None, timeout=TIMEOUT_SECONDS
+            )
+            file.seek(0)
+            yield from pieces(cast(BinaryIO, file))
 
     def upload(self, bucket: str, upload: Upload, file: BinaryIO) -> dict[str, Any]:
-        blob = self.open().client.bucket(bucket).blob(upload.name, chunk_size=CHUNK_BYTES)
+        blob = self.open().bucket(bucket).blob(upload.name, chunk_size=CHUNK_BYTES)
         if upload.retain_until:
             blob.retention.mode = "Locked"
             blob.retention.retain_until_time = in_utc(upload.retain_until)  # it drops the zone
@@ -79,7 +121,7 @@ class Connection:
         file.seek(0)
         content = digest(pieces(file))
         blob.crc32c = base64.b64encode(bytes.fromhex(content.crc32c)).decode()
-        with _our_errors():
+        with _transport_errors(not_found=BucketMissing):  # an upload names no old object
             blob.upload_from_file(
                 file,
                 rewind=True,
@@ -92,22 +134,8 @@ class Connection:
             )
         return dict(blob._properties)
 
-    def _request(
-        self, call: Call, content_type: str = "application/json", *, stream: bool = False
-    ) -> requests.Response:
-        link = self.open()
-        return link.session.request(
-            call.method,
-            link.endpoint + call.path,
-            data=call.body.encode() or None,
-            headers={"Content-Type": content_type} if call.body else None,
-            timeout=TIMEOUT_SECONDS,
-            allow_redirects=False,
-            stream=stream,
-        )
 
-
-def _connect(endpoint: str | None, size: int) -> _Link:
+def _connect(endpoint: str | None, size: int) -> Client:
     # Otherwise the client reads the bucket in the background, to label traces.
     os.environ.setdefault("DISABLE_GCS_PYTHON_CLIENT_OTEL_BUCKET_METADATA", "true")
     credentials: Credentials
@@ -118,22 +146,32 @@ def _connect(endpoint: str | None, size: int) -> _Link:
     else:
         credentials, _ = google.auth.default(scopes=Client.SCOPE)
         session = AuthorizedSession(credentials)  # type: ignore[no-untyped-call]
-    session.headers["Accept-Encoding"] = "gzip"
+    session.max_redirects = 0  # a redirected DELETE can become a GET, and seem to succeed
     for scheme in ("http://", "https://"):
         session.mount(scheme, requests.adapters.HTTPAdapter(pool_maxsize=size))
     options = {"api_endpoint": endpoint.rstrip("/")} if endpoint else None
     # Calls on a named bucket never use the project; naming one stops the client looking for it.
-    client = Client("retention", credentials, _http=session, client_options=options)
-    return _Link(client, session, client.api_endpoint)
+    return Client("retention", credentials, _http=session, client_options=options)
 
 
 @contextmanager
-def _our_errors() -> Iterator[None]:
+def our_errors(not_found: type[StoreError] = StoreError) -> Iterator[None]:
+    """Around a request, or the reading of its reply."""
+    try:
+        with _transport_errors(not_found):
+            yield
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise Unavailable(f"Can't read Cloud Storage's reply: {error!r}") from error
+    except OSError as error:
+        raise StoreError(f"Can't keep Cloud Storage's reply: {error}") from error
+
+
+@contextmanager
+def _transport_errors(not_found: type[StoreError] = StoreError) -> Iterator[None]:
     try:
         yield
-    except GoogleAPICallError as error:  # only uploads raise these, and they name no old object
-        reply = Reply(error.response.status_code, error.response.content)
-        raise gcs_wire.failure(reply, not_found=BucketMissing) from error
+    except (GoogleAPICallError, requests.TooManyRedirects) as error:
+        raise failure(cast(requests.Response, error.response), not_found) from error
     except (requests.RequestException, urllib3.exceptions.HTTPError, TransportError) as error:
         raise Unavailable(f"No answer from Cloud Storage: {error}") from error
     except GoogleAuthError as error:

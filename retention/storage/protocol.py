@@ -67,12 +67,13 @@ class Deletion(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Bucket:
-    """The store's own configuration."""
+    """The store's own configuration, and its clock."""
 
     object_retention: bool
     soft_delete: timedelta
     versioning: bool
     lifecycle_deletes: bool
+    now: datetime  # the clock that decides when a lock ends; Cloud Storage gives whole seconds
 
 
 class Store(Protocol):
@@ -82,6 +83,9 @@ class Store(Protocol):
 
     def describe(self) -> Bucket:
         """Raises BucketMissing when there is no such bucket or folder."""
+
+    def missing_permissions(self) -> list[str]:
+        """What the product needs and lacks, in the store's own words. Raises as `describe` does."""
 
     def stat(self, refs: Sequence[Ref]) -> list[StoredObject | StoreError]: ...
 

@@ -4,7 +4,7 @@ import io
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from datetime import datetime
+from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -307,3 +307,18 @@ def test_of_threads_racing_on_one_metageneration_exactly_one_wins(store):
 
     assert kinds(results).count(StoredObject) == 1
     assert kinds(results).count(PreconditionFailed) == 7
+
+
+def test_a_store_that_allows_everything_misses_no_permission(store):
+    assert store.missing_permissions() == []
+
+
+def test_a_missing_bucket_has_no_permissions_to_report(open_store):
+    with pytest.raises(BucketMissing):
+        open_store(place="absent").missing_permissions()
+
+
+def test_a_store_tells_its_own_time(store, clock):
+    clock.now = before = datetime.now(UTC).replace(microsecond=0)
+
+    assert before <= store.describe().now <= datetime.now(UTC)

@@ -219,3 +219,13 @@ def test_processes_never_lose_each_others_changes(store, root):
         seen = pool.map(change_often, [root] * 3, [stored] * 3)
 
     assert sorted(number for numbers in seen for number in numbers) == list(range(2, 302))
+
+
+@pytest.mark.parametrize(
+    ("denied", "missing"), [(os.R_OK, ["read"]), (os.W_OK, ["write"]), (os.X_OK, ["read", "write"])]
+)
+def test_access_that_the_folder_denies_is_named(store, monkeypatch, denied, missing):
+    put(store)
+    monkeypatch.setattr(os, "access", lambda path, mode: not mode & denied)  # root ignores chmod
+
+    assert store.missing_permissions() == missing

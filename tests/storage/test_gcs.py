@@ -1,7 +1,7 @@
 import gzip
-import json
 from concurrent.futures import ThreadPoolExecutor, wait
 from datetime import timedelta
+from unittest.mock import ANY
 
 import pytest
 from google.api_core.exceptions import BadRequest
@@ -9,7 +9,7 @@ from google.auth.credentials import AnonymousCredentials
 from google.auth.exceptions import RefreshError
 from google.cloud.storage import Client
 
-from retention.storage import gcs_client, gcs_wire
+from retention.storage import gcs_client
 from retention.storage.errors import (
     AccessDenied,
     BucketMissing,
@@ -24,7 +24,7 @@ from retention.storage.errors import (
 from retention.storage.gcs import GcsStore
 from retention.storage.protocol import Bucket, Deletion, Ref, StoredObject, Upload
 from retention.storage.throttle import Throttle
-from tests.gcs_server import GcsProcess, GcsServer
+from tests.gcs_server import GcsProcess, GcsServer, api
 from tests.storage.support import DAY, NOW, Clock, change, delete, deletion, kinds, put, upload
 
 FAILURES = [
@@ -233,12 +233,12 @@ def test_a_composite_object_with_unlocked_retention_can_be_locked(server, store)
 
 
 def test_describe_reports_the_configuration(server, store):
-    assert store.describe() == Bucket(True, timedelta(days=7), False, False)
+    assert store.describe() == Bucket(True, timedelta(days=7), False, False, ANY)
 
     server.config.object_retention, server.config.versioning = False, True
     server.config.soft_delete = timedelta(0)
     server.config.lifecycle = [{"action": {"type": "SetStorageClass"}}]
-    assert store.describe() == Bucket(False, timedelta(0), True, False)
+    assert store.describe() == Bucket(False, timedelta(0), True, False, ANY)
 
     server.config.lifecycle.append({"action": {"type": "Delete"}})
     assert store.describe().lifecycle_deletes
@@ -287,18 +287,34 @@ def test_credentials_that_cannot_be_refreshed_fail_the_call(store, monkeypatch, 
     assert kinds([*store.stat([Ref("a"), Ref("b")]), *store.put([upload("a")])]) == [kind] * 3
 
 
-def test_a_batch_reply_is_read_with_either_line_ending_and_any_part_headers():
-    reply = (
-        "--b\nContent-Type: application/http\nContent-ID: <response-1>\n\n"
-        "HTTP/1.1 204 No Content\nContent-Length: 0\n\n"
-        "--b\nContent-Type: application/http\n\n"
-        'HTTP/1.1 200 OK\nVary: Origin\n\n{\n  "name": "--b"\n}\n\n--b--\n'
-    )
+def test_a_batch_reply_that_is_not_multipart_has_an_unknown_outcome(server, store):
+    server.fail("batch", 200, body=b"<html>")
 
-    for text in (reply, reply.replace("\n", "\r\n")):
-        first, second = gcs_wire.decode_batch("multipart/mixed; boundary=b", text.encode(), 2)
-        assert (first.status, second.status) == (204, 200)
-        assert json.loads(second.body) == {"name": "--b"}
+    assert kinds(store.delete(seeded(server))) == [Unavailable] * 3
+
+
+def test_a_redirected_delete_is_not_followed(server, store, monkeypatch):
+    elsewhere = (("Location", f"{server.url}/storage/v1/b/{server.bucket}"),)
+    monkeypatch.setattr(api, "error_reply", lambda *_: api.Reply(302, b"", elsewhere))
+    server.fail("delete", 302)
+
+    error = delete(store, server.seed("a"))
+
+    assert (type(error), error.status, len(server.requests)) == (StoreError, 302, 1)
+
+
+def test_the_clock_is_the_date_of_the_reply(store, monkeypatch):
+    date = "Mon, 01 Apr 2030 00:00:00 GMT"
+    monkeypatch.setattr("tests.gcs_server.server.formatdate", lambda **_: date)
+
+    assert store.describe().now == NOW
+
+
+def test_permissions_that_are_not_granted_are_named(server, store):
+    denied = ["storage.objects.overrideUnlockedRetention", "storage.objects.setRetention"]
+    server.config.denied_permissions = [*denied, "storage.buckets.delete"]
+
+    assert store.missing_permissions() == denied
 
 
 def test_the_server_speaks_the_same_batch_format_as_googles_client(server, client):
