@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from django.db import transaction
-from django.db.models import Count, F, Max, Min
+from django.db.models import Count, F, Max, Min, Q
 from django.utils.translation import gettext as _
 
 from retention import db, terms
@@ -59,7 +59,7 @@ def preview(tenant: Tenant, edit: Callable[[], object]) -> Effect:
         now = db.now()
         due_from = now + years.grace()
         locks = (
-            extending.with_term(tenant)
+            extending.with_term(Q(tenant=tenant))
             .filter(term_ends__gt=F("retention_expires_at"))
             .filter(term_ends__gt=now)
             .aggregate(

@@ -42,19 +42,19 @@ class Extension:
     gone_references: list[str] = field(default_factory=list)  # the first MOST_NAMED
 
 
-def with_term(tenant: Tenant) -> QuerySet[Any]:
-    """A tenant's receipts, each with the `term_ends` that its years give it."""
+def with_term(among: Q) -> QuerySet[Any]:
+    """Receipts, each with the `term_ends` that its years give it."""
     term_ends = RawSQL(_TERM_ENDS, [], DateTimeField())  # noqa: S611
-    return Receipt.objects.filter(tenant=tenant).not_gone().annotate(term_ends=term_ends)
+    return Receipt.objects.filter(among).not_gone().annotate(term_ends=term_ends)
 
 
-def _owed(tenant: Tenant) -> QuerySet[Any]:
+def _owed(among: Q) -> QuerySet[Any]:
     # A store takes no lock in the past, and a locked receipt's date has to equal its lock.
     movable = Q(term_ends__gt=db.now()) | Q(never_locked=True)
     behind = Q(term_ends__gt=F("retention_expires_at")) & movable
     no_longer_expired = Rule(lambda r: f"NOT {rules.expired(r, NOW)}")
     reprieved = Q(disposal_intent_at__isnull=False) & Q(no_longer_expired)
-    return with_term(tenant).filter(behind | reprieved)
+    return with_term(among).filter(behind | reprieved)
 
 
 def extend(tenant: Tenant, actor: User | None = None) -> Extension:
@@ -88,13 +88,13 @@ def extend_and_wait(tenant: Tenant, actor: User | None = None) -> Extension:
 def _lengthen_all(tenant: Tenant, actor: User | None) -> Extension:
     extension, classifier = Extension(), Classifier(tenant=tenant.slug)
     failure: StoreError | None = None
-    most_exposed_first = _owed(tenant).order_by(
+    most_exposed_first = _owed(Q(tenant=tenant)).order_by(
         F("disposal_intent_at").asc(nulls_last=True), "retention_expires_at"
     )
     for ids in db.chunks(most_exposed_first.values_list("id", flat=True), store.chunk_size()):
         store.verified(classifier)
         # Read again, so that correcting a mistaken edit spares the locks that are still to come.
-        chunk = list(_owed(tenant).filter(id__in=ids))
+        chunk = list(_owed(Q(id__in=ids)))
         replies = _lock(chunk, classifier)
         extension.extended += _record(tenant, chunk, objects.found(replies), actor)
         errors = objects.failures(tenant.id, replies)
