@@ -1,0 +1,1 @@
+"""Sample tenants to try the product on, loaded by the commands that a user would run."""
