@@ -37,6 +37,8 @@ def explain(
         disposals.record_final(
             recovered, DeleteStatus.RECOVERED, soft_delete=bucket.soft_delete, run=run
         )
-        if run and recovered:
-            SweepRun.objects.filter(id=run.id).update(recovered=F("recovered") + len(recovered))
+        if run:
+            SweepRun.objects.filter(id=run.id).update(
+                recovered=F("recovered") + len(recovered), failed=F("failed") + len(missing)
+            )
     return Absences(recovered, missing)

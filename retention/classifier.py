@@ -33,6 +33,11 @@ class Verdict(NamedTuple):
     cause: str  # failures with one cause share one dead letter
     message: str
 
+    @property
+    def passing(self) -> bool:
+        """Whether a step that this ended may well work when it is tried again."""
+        return self.error_class in (ErrorClass.TRANSIENT, ErrorClass.SKIP)
+
 
 TRANSIENT, SKIP, PERMANENT = ErrorClass.TRANSIENT, ErrorClass.SKIP, ErrorClass.PERMANENT
 

@@ -5,7 +5,7 @@ from uuid import UUID
 
 from retention import absences, store
 from retention.classifier import Classifier
-from retention.models import Receipt
+from retention.models import Receipt, SweepRun
 from retention.storage.errors import ObjectMissing, StoreError
 from retention.storage.protocol import Change, Ref, StoredObject
 
@@ -27,9 +27,11 @@ def apply(changes: Mapping[UUID, Change], classifier: Classifier) -> Replies:
     return dict(zip(changes, replies, strict=True))
 
 
-def failures(tenant_id: UUID, replies: Replies) -> dict[UUID, StoreError]:
+def failures(
+    tenant_id: UUID, replies: Replies, run: SweepRun | None = None
+) -> dict[UUID, StoreError]:
     """The errors among some replies, once each 404 has been accounted for."""
     errors = {key: reply for key, reply in replies.items() if isinstance(reply, StoreError)}
     absent = {key for key, error in errors.items() if isinstance(error, ObjectMissing)}
-    absences.explain(tenant_id, absent)
+    absences.explain(tenant_id, absent, run)
     return {key: error for key, error in errors.items() if key not in absent}

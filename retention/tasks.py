@@ -10,7 +10,7 @@ from retention import db, slices
 from retention.alerts import dead_letters
 from retention.classifier import RETRIES, Classifier
 from retention.holds import placing
-from retention.models import ErrorClass, Job, LegalHold, Tenant
+from retention.models import Job, LegalHold, Tenant
 from retention.outbox import queue
 from retention.sweep import runner
 from retention.sweep.report import Report
@@ -97,8 +97,7 @@ def _fail(job: Job, error: Exception) -> None:
     db.reconnect_if_lost()
     verdict = Classifier(job=job.kind).classify(error)
     job.attempts += 1
-    passing = verdict.error_class in (ErrorClass.TRANSIENT, ErrorClass.SKIP)
-    if passing and job.attempts <= RETRIES:
+    if verdict.passing and job.attempts <= RETRIES:
         queue.postpone(job, FIRST_RETRY_SECONDS * 2 ** (job.attempts - 1))
     else:
         dead_letters.record(job.kind, job.tenant_id, {job.id: verdict})

@@ -30,6 +30,10 @@ os.environ.update(
     RETENTION_HOME=str(HOME),
 )
 django.setup()
+# Seeing this, pytest-django would load the settings of a worker before it has a home of its own.
+del os.environ["DJANGO_SETTINGS_MODULE"]
+if not HOME.samefile(django_settings.RETENTION_HOME):
+    raise pytest.UsageError("Unset DJANGO_SETTINGS_MODULE: the tests bring their own settings.")
 
 pytest_plugins = ["tests.fixtures"]
 

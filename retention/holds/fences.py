@@ -12,11 +12,11 @@ from uuid import UUID
 from django.db.models import Exists, Q
 
 from retention import db
-from retention.classifier import Classifier
-from retention.models import LegalHold, Receipt
+from retention.classifier import Classifier, attempts
+from retention.models import LegalHold, Receipt, SweepRun
 from retention.models.queries import ReceiptQuerySet
 from retention.objects import Replies, apply, failures, found, look_up
-from retention.storage.errors import StoreError
+from retention.storage.errors import PreconditionFailed, StoreError
 from retention.storage.protocol import Change, StoredObject
 
 HORIZON = timedelta(days=30)
@@ -30,23 +30,39 @@ def exposed(hold: LegalHold) -> ReceiptQuerySet:
     return Receipt.objects.filter(at_risk, tenant=hold.tenant_id).covered_by(hold.id).not_gone()
 
 
-def _fence(obj: StoredObject, hold: LegalHold) -> Change:
-    if obj.event_based_hold or (obj.temporary_hold and OURS not in obj.metadata):
-        # Someone else's hold. Were we to sign it, our release would lift it.
+def _fence(obj: StoredObject, hold: LegalHold, known: set[str]) -> Change:
+    if obj.event_based_hold or (obj.temporary_hold and obj.metadata.get(OURS) not in known):
+        # Someone else's hold, or one lost in a restore. Signed by us, our release would lift it.
         return Change(obj.name, obj.generation, metadata={NUDGE: str(hold.id)})
-    return Change(obj.name, obj.generation, temporary_hold=True, metadata={OURS: str(hold.id)})
+    signature = {OURS: str(hold.id)}
+    return Change(
+        obj.name, obj.generation, obj.metageneration, temporary_hold=True, metadata=signature
+    )
+
+
+def _send(hold: LegalHold, receipts: Sequence[Receipt], classifier: Classifier) -> Replies:
+    replies: Replies = {}
+    for _ in attempts():
+        seen = look_up(receipts, classifier)
+        known = {str(other.id) for other in LegalHold.objects.filter(tenant=hold.tenant_id)}
+        changes = {key: _fence(obj, hold, known) for key, obj in found(seen).items()}
+        replies |= seen | apply(changes, classifier)
+        receipts = [r for r in receipts if isinstance(replies[r.id], PreconditionFailed)]
+        if not receipts:
+            break
+    return replies
 
 
 def put_up(
-    hold: LegalHold, receipts: Sequence[Receipt], classifier: Classifier
+    hold: LegalHold,
+    receipts: Sequence[Receipt],
+    classifier: Classifier,
+    run: SweepRun | None = None,
 ) -> dict[UUID, StoreError]:
     """Fence one chunk, in a store that the caller has verified. Returns what failed."""
-    if not receipts:
-        return {}
-    replies = look_up(receipts, classifier)
-    replies |= apply({key: _fence(obj, hold) for key, obj in found(replies).items()}, classifier)
+    replies = _send(hold, receipts, classifier)
     reached, tenant_id = found(replies), receipts[0].tenant_id
-    signed = [key for key, obj in reached.items() if OURS in obj.metadata]
+    signed = [key for key, obj in reached.items() if obj.metadata.get(OURS) == str(hold.id)]
     with db.locked("hold", tenant_id, shared=True):
         Receipt.objects.filter(id__in=signed).update(fenced_by=hold.id)
         # No delete that was sent can land now. Had the hold ended, the intent might be a new one.
@@ -55,7 +71,7 @@ def put_up(
             id__in=reached,
             disposal_intent_at__isnull=False,
         ).update(disposal_intent_at=None)
-    return failures(tenant_id, replies)
+    return failures(tenant_id, replies, run)
 
 
 def take_down(

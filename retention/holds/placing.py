@@ -96,6 +96,8 @@ def confirm(hold_id: UUID) -> None:
     with db.alone("confirm", hold_id) as won:
         if not won:
             raise slices.Deferred(1)
+        if not AuditEntry.objects.filter(subject_id=hold_id, event="hold.placed").exists():
+            _log(LegalHold.objects.get(id=hold_id), "hold.placed", by_sql=True)
         unconfirmed = LegalHold.objects.active().filter(id=hold_id, confirmed_at=None)
         while hold := unconfirmed.first():
             _fence_all(hold)
@@ -104,8 +106,6 @@ def confirm(hold_id: UUID) -> None:
                 # Widened meanwhile, it goes round again.
                 same = unconfirmed.filter(widened_at=hold.widened_at)
                 if same.update(confirmed_at=Clock(), found_gone=gone):
-                    if not AuditEntry.objects.filter(subject_id=hold.id).exists():
-                        _log(hold, "hold.placed", by_sql=True)
                     _log(hold, "hold.confirmed", found_gone=gone)
 
 

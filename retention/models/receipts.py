@@ -1,6 +1,7 @@
 """Receipts, the states that their details went through, and those still on their way in."""
 
 from datetime import date
+from decimal import Decimal
 from typing import Any
 
 import pgtrigger
@@ -275,4 +276,6 @@ class ReceiptVersion(SaltedRecord, Details):
         return str(self.number)
 
     def digest(self, reference: str) -> str:
-        return chain.digest(self.salt, reference=reference, reason=self.reason, **self.details())
+        amount = None if self.amount is None else Decimal(self.amount)  # as it is read back
+        details = self.details() | {"amount": amount}
+        return chain.digest(self.salt, reference=reference, reason=self.reason, **details)

@@ -15,6 +15,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import datetime
 from uuid import UUID
 
 from django.db import IntegrityError, connection, transaction
@@ -25,7 +26,7 @@ from retention.alerts import orphans
 from retention.audit import disposals
 from retention.classifier import Classifier, Verdict, attempts
 from retention.holds import fences
-from retention.models import Clock, DeleteStatus, ErrorClass, Orphan, Reason, Receipt, SweepRun
+from retention.models import DeleteStatus, ErrorClass, Orphan, Reason, Receipt, SweepRun
 from retention.models.queries import ReceiptQuerySet
 from retention.objects import found
 from retention.storage import errors
@@ -34,6 +35,14 @@ from retention.sweep.check import objection
 
 # A frozen sweeper must not keep a hold waiting. Longer than a store's request can last.
 FROZEN_AFTER = "60s"
+# The answers that prove that a delete was not carried out, and never will be.
+_REFUSALS = (
+    errors.AccessDenied,
+    errors.NotSent,
+    errors.ObjectHeld,
+    errors.ObjectLocked,
+    errors.PreconditionFailed,
+)
 
 
 @dataclass
@@ -45,11 +54,11 @@ class Outcome:
     incidents: set[UUID] = field(default_factory=set)
     failures: dict[UUID, Verdict] = field(default_factory=dict)
     sent: set[UUID] = field(default_factory=set)
+    fatal: Verdict | None = None  # the chunk failed as a whole: destroy nothing more
     latencies_ms: Counter[int] = field(default_factory=Counter)
 
 
 def dispose(run: SweepRun, bucket: Bucket, receipt_ids: Collection[UUID]) -> Outcome:
-    """Raises when the chunk as a whole failed, and then nothing more should be destroyed."""
     outcome = Outcome(Classifier(tenant=run.tenant.slug, run=str(run.id)))
     remaining = set(receipt_ids)
     for retries_left in attempts():
@@ -58,9 +67,10 @@ def dispose(run: SweepRun, bucket: Bucket, receipt_ids: Collection[UUID]) -> Out
         try:
             _Attempt(run, bucket, outcome).make(remaining)
         except Exception as error:
-            error_class = outcome.classifier.classify(error).error_class
-            if not retries_left or error_class not in (ErrorClass.TRANSIENT, ErrorClass.SKIP):
-                raise
+            verdict = outcome.classifier.classify(error)
+            if not (retries_left and verdict.passing):
+                outcome.fatal = verdict
+                return outcome
         else:
             failures = outcome.failures.items()
             remaining = {key for key, v in failures if v.error_class == ErrorClass.TRANSIENT}
@@ -96,11 +106,9 @@ class _Attempt:
         self.receipts = Receipt.objects.not_gone().in_bulk(receipt_ids)
         checked = self._check()
         if checked and not slices.stopping.is_set():
-            self._commit_intent(checked)
-            self._destroy(checked)
+            self._destroy(checked, *self._commit_intent(checked))
         disposals.record_skips(self.skips, self.run)
-        recovered, missing = absences.explain(self.run.tenant_id, self.absent, self.run)
-        self.outcome.incidents.update(receipt.id for receipt in missing)
+        recovered = absences.explain(self.run.tenant_id, self.absent, self.run).recovered
         if only_rows := (receipt_ids - self.receipts.keys()) | {gone.id for gone in recovered}:
             with gate(self.run.tenant_id, only_rows) as passed:
                 self._remove_rows(list(passed.gone().values_list("id", flat=True)))
@@ -128,12 +136,16 @@ class _Attempt:
         orphans.record(mismatches)
         return passed
 
-    def _commit_intent(self, checked: Collection[UUID]) -> None:
+    def _commit_intent(self, checked: Collection[UUID]) -> tuple[datetime, set[UUID]]:
+        """Returns the intent's time, and the receipts that had none before."""
         with gate(self.run.tenant_id, checked) as passed:
-            ids = list(passed.values_list("id", flat=True))
-            Receipt.objects.filter(id__in=ids).update(disposal_intent_at=Clock(), fenced_by=None)
+            earlier, stamp = dict(passed.values_list("id", "disposal_intent_at")), db.now()
+            Receipt.objects.filter(id__in=earlier).update(disposal_intent_at=stamp, fenced_by=None)
+        return stamp, {key for key, intent in earlier.items() if intent is None}
 
-    def _destroy(self, checked: Mapping[UUID, StoredObject]) -> None:
+    def _destroy(
+        self, checked: Mapping[UUID, StoredObject], stamp: datetime, first_time: set[UUID]
+    ) -> None:
         with gate(self.run.tenant_id, checked) as passed:
             doomed = list(passed.filter(disposal_intent_at__isnull=False))
             replies = store.configured().delete(
@@ -150,6 +162,15 @@ class _Attempt:
                 else:
                     self.outcome.latencies_ms[round(reply * 1000)] += 1
                     destroyed.append(receipt)
+            # An intent that led to nothing must not excuse someone else's delete next week.
+            refused = {
+                r.id
+                for r, reply in zip(doomed, replies, strict=True)
+                if isinstance(reply, _REFUSALS)
+            }
+            Receipt.objects.filter(id__in=refused & first_time, disposal_intent_at=stamp).update(
+                disposal_intent_at=None
+            )
             disposals.record_final(
                 destroyed, DeleteStatus.SUCCESS, soft_delete=self.bucket.soft_delete, run=self.run
             )

@@ -21,7 +21,7 @@ def fence_held(run: SweepRun, classifier: Classifier) -> Failures:
     for hold in active:
         unfenced = fences.exposed(hold).exclude(fenced_by__in=[other.id for other in active])
         for chunk in db.chunks(unfenced, store.chunk_size()):
-            yield fences.put_up(hold, chunk, classifier)
+            yield fences.put_up(hold, chunk, classifier, run)
             slices.give_way()
 
 
@@ -37,7 +37,7 @@ def unfence_released(run: SweepRun, classifier: Classifier) -> Failures:
             key for key, obj in objects.found(replies).items() if fences.OURS not in obj.metadata
         ]
         freed.filter(id__in=bare).update(fenced_by=None)
-        yield objects.failures(run.tenant_id, replies)
+        yield objects.failures(run.tenant_id, replies, run)
         slices.give_way()
 
 

@@ -41,7 +41,6 @@ class TenantReport:
 @dataclass(frozen=True)
 class Report:
     tenants: list[TenantReport]
-    abandoned: bool = False  # threads are still waiting on the store: exit without joining them
     failed_jobs: int = 0
 
     def total(self, count: str) -> int:

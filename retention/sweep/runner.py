@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextvars import copy_context
 
-from retention import slices
+from retention import db, slices
 from retention.models import SweepStatus, Tenant
 from retention.sweep.report import Report, TenantReport
 from retention.sweep.tenant import LANES, Ending, TenantSweep
@@ -14,7 +14,7 @@ from retention.sweep.threads import Threads
 
 SIDE_BY_SIDE = 4
 TURN_SECONDS = 60
-# SIGKILL follows SIGTERM by 10 s. A chunk that is still out by now is left as a crash leaves it.
+# After SIGTERM. A chunk that is still out by now is left as a crash would leave it.
 PATIENCE_SECONDS = 6
 
 
@@ -27,6 +27,7 @@ def sweep(
     abandoned = _take_turns(turns, deque(sweeps), lambda: watch(sweeps))
     for pool in (turns, lanes):
         pool.shutdown(wait=not abandoned, cancel_futures=True)
+    db.reconnect_if_lost()
     halted = any(each.ending == Ending.HALTED for each in sweeps)
     for each in sweeps:
         if each in abandoned or (
@@ -35,7 +36,7 @@ def sweep(
             each.ending = Ending.HALTED if halted else Ending.STOPPED
             if each.runs:
                 each.close(SweepStatus.FAILED)
-    return Report([TenantReport.of(each) for each in sweeps], abandoned=bool(abandoned))
+    return Report([TenantReport.of(each) for each in sweeps])
 
 
 def _turn(each: TenantSweep) -> Ending:

@@ -71,7 +71,7 @@ class TenantSweep:
                 self._fail(halt.ending, halt.verdict)
             except Exception as error:
                 verdict = self._classifier.classify(error)
-                if retries_left and verdict.error_class in (ErrorClass.TRANSIENT, ErrorClass.SKIP):
+                if retries_left and verdict.passing:
                     continue
                 self._fail(Ending.FAILED, verdict)
             break
@@ -165,11 +165,7 @@ class TenantSweep:
             raise slices.Deferred
 
     def _land(self, ids: list[UUID], future: Future[boundary.Outcome]) -> None:
-        try:
-            outcome = future.result()
-        except StoreError as error:
-            self._require_store()
-            raise _Halt(Ending.FAILED, self._classifier.classify(error)) from error
+        outcome = future.result()
         self._latencies += outcome.latencies_ms
         skipped = Counter(outcome.skipped.values())
         self._count(
@@ -179,6 +175,9 @@ class TenantSweep:
             failed=len(outcome.failures) + len(outcome.incidents),
             failed_deletes=len(outcome.sent & outcome.failures.keys()),
         )
+        if outcome.fatal:
+            self._require_store()
+            raise _Halt(Ending.FAILED, outcome.fatal)
         self.done += len(ids)
         self._cursor = ids[-1]
         checkpoint.advance(self.run, self._cursor)

@@ -86,9 +86,9 @@ def test_an_unfenced_hold_placed_just_before_either_gate_keeps_everything(gcs, m
     receipts = make_receipts(gcs, tenant, 2)
     step = getattr(_Attempt, gate)
 
-    def overtaken(attempt, checked):
+    def overtaken(*arguments):
         placing.place(tenant, "Tax audit")
-        step(attempt, checked)
+        return step(*arguments)
 
     monkeypatch.setattr(_Attempt, gate, overtaken)
     assert sweep().total("skipped") == 2

@@ -1,5 +1,4 @@
 import argparse
-import os
 import sys
 from dataclasses import asdict
 from typing import Any
@@ -50,9 +49,6 @@ class Command(RetentionCommand):
             sweep_display.summary(self.out, report)
         for problem in report.problems():
             self.err.print(printable(problem))
-        if report.abandoned:
-            sys.stdout.flush()
-            os._exit(1)
         if not report.clean:
             sys.exit(1)
 
