@@ -85,7 +85,8 @@ def live_objects(
     store: Store, names: Sequence[str], classifier: Classifier
 ) -> dict[str, StoredObject]:
     """Those of the names that exist. A failure to find out is raised."""
-    found, rest = {}, sorted(names)  # code point order is UTF-8's byte order
+    found: dict[str, StoredObject] = {}
+    rest = sorted(names)  # code point order is UTF-8's byte order
     if len(rest) >= LIST_FROM:
         found, rest = classifier.retry(lambda: _list(store, sorted(names)))
     for reply in classifier.retry_each(store.stat, [Ref(name) for name in rest]):

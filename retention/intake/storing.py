@@ -195,7 +195,7 @@ class Intake:
         }
 
     def _record(self, items: list[_Item], terms: Terms) -> None:
-        receipts, versions, author = [], [], self.actor and self.actor.id
+        receipts, versions, author = [], [], self.actor.id if self.actor else None
         for item in items:
             document = item.document
             generation = cast(Place, document.place).generation

@@ -48,7 +48,7 @@ def test_the_demo_sweeps_suggests_commands_that_work_and_serves_on_a_second_run(
         }
         assert browser.post(login, form).url == f"{url}admin/"
     second.send_signal(signal.SIGTERM)
-    assert second.communicate(timeout=20) == ("Stopped.\n", "")
+    assert second.communicate(timeout=20) == ("The database has stopped.\n", "")
     assert second.returncode == 0
 
 

@@ -81,8 +81,7 @@ class Command(RetentionCommand):
                 time.sleep(0.2)
             server.shutdown()
         connections.close_all()
-        settings.EMBEDDED_POSTGRES.stop()
-        self.out.print("Stopped.")
+        call_command("stop_database", stdout=self.stdout._out)
 
 
 def _listen() -> ThreadedWSGIServer:
