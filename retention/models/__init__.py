@@ -1,6 +1,7 @@
 """The tables. Whatever rule Postgres can hold is a constraint or a trigger here."""
 
 from retention.models.base import Clock
+from retention.models.costs import MonthlyCost
 from retention.models.evidence import FINAL, AuditEntry, DeleteStatus, DeletionEvent, Reason
 from retention.models.holds import HoldPlacement, LegalHold, Scope
 from retention.models.incidents import (
@@ -48,6 +49,7 @@ __all__ = [
     "LetterStatus",
     "Loss",
     "Membership",
+    "MonthlyCost",
     "Orphan",
     "OrphanKind",
     "OrphanStatus",
