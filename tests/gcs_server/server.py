@@ -45,7 +45,7 @@ class GcsServer:
         self.deletes = self._bucket.deletes
 
     def __enter__(self):
-        self._listener = _Listener(self._answer)
+        self._listener = _Listener(self._answer, self.config)
         self.url = f"http://127.0.0.1:{self._listener.server_address[1]}"
         threading.Thread(target=self._listener.serve_forever, args=[0.01], daemon=True).start()
         return self
@@ -183,9 +183,10 @@ class _Listener(socketserver.ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 1024
 
-    def __init__(self, answer):
+    def __init__(self, answer, config):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.answer = answer
+        self.config = config
         self.connections = set()
 
     def stop(self):
@@ -203,7 +204,8 @@ class _Handler(socketserver.StreamRequestHandler):
         self.server.connections.add(self.connection)
         with suppress(ConnectionError):  # tests kill their clients
             while reply := self._next_reply():
-                self.wfile.write(reply.encode(f"Date: {formatdate(usegmt=True)}\r\n"))
+                date = formatdate(self.server.config.clock().timestamp(), usegmt=True)
+                self.wfile.write(reply.encode(f"Date: {date}\r\n"))
         self.server.connections.discard(self.connection)
 
     def _next_reply(self):
