@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from retention_console import home, logs
+from retention_console import appearance, home, logs
 from retention_console.environment import Environment
 from retention_console.postgres import Cluster
 
@@ -40,7 +40,8 @@ SECRET_KEY = env.text("SECRET_KEY") or home.secret_key(RETENTION_HOME)
 INSTALLED_APPS = [
     "retention",
     "pgtrigger",
-    "django.contrib.admin",
+    "unfold.apps.BasicAppConfig",
+    "django.contrib.admin.apps.SimpleAdminConfig",  # the site shows our own pages and no others
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.messages",
@@ -52,6 +53,7 @@ MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.locale.LocaleMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
@@ -84,10 +86,13 @@ TEMPLATES = [
         },
     },
 ]
+UNFOLD = appearance.UNFOLD
 STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True
 
 LANGUAGE_CODE = "en"
+LANGUAGES = [("ja", "日本語"), ("en", "English")]
+FORMAT_MODULE_PATH = "retention_console.formats"
 TIME_ZONE = "Asia/Tokyo"
 USE_TZ = True
 

@@ -1,8 +1,12 @@
-from django.contrib import admin
-from django.urls import path
+from django.urls import include, path
 from django.views.generic import RedirectView
+
+from retention.admin.site import load_pages, site
+
+load_pages()
 
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="admin:index")),
-    path("admin/", admin.site.urls),
+    path("admin/", site.urls),
+    path("i18n/", include("django.conf.urls.i18n")),
 ]

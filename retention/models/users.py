@@ -6,12 +6,12 @@ import pgtrigger
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.db import models
 from django.db.models import F, Q
-from django.db.models.functions import Lower
+from django.db.models.functions import Lower, TruncDate
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from retention.models.base import Clock, Record, never, one_of
-from retention.models.tenants import Tenant
+from retention.models.tenants import Tenant, TenantStatus
 
 PERSONAL_FIELDS = ("email", "display_name", "firebase_uid", "avatar_url", "stripe_customer_id")
 
@@ -74,13 +74,20 @@ class User(Record, AbstractBaseUser):
 
     @property
     def is_staff(self) -> bool:
-        return self.is_active and self.is_operator
+        return self.is_active and (self.is_operator or self.live_memberships().exists())
+
+    def live_memberships(self) -> "models.QuerySet[Membership]":
+        """Those that open the console today."""
+        current = Q(valid_until=None) | Q(valid_until__gte=TruncDate(Clock()))
+        console = self.memberships.filter(current, role__in=[Role.OFFICER, Role.INSPECTOR])
+        return console.exclude(tenant__status=TenantStatus.CLOSED)
 
     def has_perm(self, perm: str, obj: object = None) -> bool:
-        return self.is_staff
+        """Django's table of permissions is unused: `retention.access` decides."""
+        return False
 
     def has_module_perms(self, app_label: str) -> bool:
-        return self.is_staff
+        return False
 
 
 class Membership(Record):

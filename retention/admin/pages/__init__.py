@@ -1,0 +1,1 @@
+"""One module per kind of record. `site.load_pages` imports them all."""

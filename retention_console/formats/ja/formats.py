@@ -1,0 +1,1 @@
+from retention_console.formats.en.formats import *  # noqa: F403
