@@ -24,7 +24,7 @@ MOST_COUNTED = 10_000
 View = Callable[..., HttpResponseBase]
 
 
-class CappedPaginator(Paginator[Any]):
+class CappedPaginator(Paginator):  # type: ignore[type-arg]
     """Counting millions of rows takes longer than everything else on the page."""
 
     @cached_property
@@ -48,7 +48,7 @@ class TenantFilter(admin.SimpleListFilter):
         return queryset.filter(tenant=self.value()) if known else queryset.none()
 
 
-class RecordAdmin(ModelAdmin):
+class RecordAdmin(ModelAdmin):  # type: ignore[misc]
     section: ClassVar[str]  # a key of site.SECTIONS
     icon: ClassVar[str]
     position: ClassVar[int] = 50

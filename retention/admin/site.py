@@ -23,7 +23,7 @@ SECTIONS = {
 _UNUSED = {"search", "autocomplete", "view_on_site"}
 
 
-class ConsoleSite(UnfoldAdminSite):
+class ConsoleSite(UnfoldAdminSite):  # type: ignore[misc]
     index_title = _("Dashboard")
 
     def has_permission(self, request: HttpRequest) -> bool:
