@@ -1,5 +1,14 @@
 """The tables. Whatever rule Postgres can hold is a constraint or a trigger here."""
 
+from retention.models.alerts import (
+    DRILL_CAUSE,
+    Alert,
+    AlertDelivery,
+    AlertKind,
+    Channel,
+    DeliveryStatus,
+    Drill,
+)
 from retention.models.base import Clock
 from retention.models.costs import MonthlyCost
 from retention.models.evidence import FINAL, AuditEntry, DeleteStatus, DeletionEvent, Reason
@@ -22,26 +31,35 @@ from retention.models.receipts import (
     Receipt,
     ReceiptVersion,
 )
+from retention.models.reconciliations import IgnoredPrefix, Reconciliation
 from retention.models.sweeps import NIL, SweepCheckpoint, SweepRun, SweepStatus, SweepTrigger
 from retention.models.system import Installation, Job
 from retention.models.tenants import FiscalYear, Loss, Tenant, TenantKind, TenantStatus
 from retention.models.users import Membership, Role, User
 
 __all__ = [
+    "DRILL_CAUSE",
     "FINAL",
     "NIL",
     "OWN_PREFIX",
+    "Alert",
+    "AlertDelivery",
+    "AlertKind",
     "Algorithm",
     "AuditEntry",
+    "Channel",
     "Clock",
     "DeadLetter",
     "DeadLetterHit",
     "DeleteStatus",
     "DeletionEvent",
+    "DeliveryStatus",
     "DisposalApproval",
+    "Drill",
     "ErrorClass",
     "FiscalYear",
     "HoldPlacement",
+    "IgnoredPrefix",
     "Import",
     "Installation",
     "Job",
@@ -57,6 +75,7 @@ __all__ = [
     "Reason",
     "Receipt",
     "ReceiptVersion",
+    "Reconciliation",
     "Role",
     "Scope",
     "SweepCheckpoint",
