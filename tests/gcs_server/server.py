@@ -204,7 +204,7 @@ class _Handler(socketserver.StreamRequestHandler):
         self.server.connections.add(self.connection)
         with suppress(ConnectionError):  # tests kill their clients
             while reply := self._next_reply():
-                date = formatdate(self.server.config.clock().timestamp(), usegmt=True)
+                date = formatdate(timeval=self.server.config.clock().timestamp(), usegmt=True)
                 self.wfile.write(reply.encode(f"Date: {date}\r\n"))
         self.server.connections.discard(self.connection)
 
