@@ -48,6 +48,7 @@ INSTALLED_APPS = [
     "django.contrib.postgres",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
+    "retention_console.apps.QueueWithoutAdmin",  # after the admin, which registers its pages
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
@@ -89,6 +90,18 @@ TEMPLATES = [
 UNFOLD = appearance.UNFOLD
 STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True
+
+Q_CLUSTER = {
+    "name": "retention",
+    "orm": "default",
+    "broker_class": "retention.worker.cluster.OutboxBroker",
+    "workers": 4,
+    "queue_limit": 1,
+    "timeout": 300,  # for a slice that hangs: a sound one takes 20 seconds
+    "retry": 360,
+    "save_limit": -1,
+    "catch_up": False,
+}
 
 LANGUAGE_CODE = "en"
 LANGUAGES = [("ja", "日本語"), ("en", "English")]

@@ -33,7 +33,7 @@ from retention.models.receipts import (
 )
 from retention.models.reconciliations import IgnoredPrefix, Reconciliation
 from retention.models.sweeps import NIL, SweepCheckpoint, SweepRun, SweepStatus, SweepTrigger
-from retention.models.system import Installation, Job
+from retention.models.system import Installation, Job, ScheduleMark
 from retention.models.tenants import FiscalYear, Loss, Tenant, TenantKind, TenantStatus
 from retention.models.users import Membership, Role, User
 
@@ -77,6 +77,7 @@ __all__ = [
     "ReceiptVersion",
     "Reconciliation",
     "Role",
+    "ScheduleMark",
     "Scope",
     "SweepCheckpoint",
     "SweepRun",

@@ -33,6 +33,7 @@ class SweepRun(Record):
     # A run goes once round the receipt ids, from just past its origin.
     origin = models.UUIDField(default=NIL)
     paused_after = models.UUIDField(null=True)  # set between two slices of one run
+    carried = models.JSONField(default=dict, db_default={})  # what else the next slice needs
 
     selected = models.PositiveIntegerField(_("selected"), default=0)
     destroyed = models.PositiveIntegerField(_("destroyed"), default=0)

@@ -30,6 +30,21 @@ class Job(Record):
     created_at = models.DateTimeField(db_default=TransactionNow())
     run_after = models.DateTimeField(db_default=TransactionNow(), db_index=True)
     attempts = models.PositiveIntegerField(default=0, db_default=0)
+    # Raised before each slice and zeroed after it, so it counts the workers that died on this job.
+    open_starts = models.PositiveIntegerField(default=0, db_default=0)
 
     class Meta:
         db_table = "outbox"
+
+
+class ScheduleMark(models.Model):
+    """How far something that recurs has got: a schedule's latest period, or the heartbeat."""
+
+    name = models.TextField(primary_key=True)
+    reached = models.DateTimeField()
+
+    class Meta:
+        db_table = "schedule_marks"
+
+    def __str__(self) -> str:
+        return self.name

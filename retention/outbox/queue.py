@@ -10,9 +10,14 @@ from retention import db, slices
 from retention.models import Clock, Job
 
 CONFIRM_HOLD = "confirm_hold"
+DELIVER_ALERT = "deliver_alert"
 EXTEND_TERMS = "extend_terms"
 RELEASE_SWEEP = "release_sweep"
 SWEEP = "sweep"
+DRILL = "drill"
+FINISH_UPLOADS = "finish_uploads"
+RECONCILE = "reconcile"
+WATCH = "watch"
 
 
 def enqueue(kind: str, tenant_id: UUID | None = None, subject_id: UUID | None = None) -> Job:
