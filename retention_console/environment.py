@@ -55,6 +55,12 @@ class Environment:
             raise Refused(f"{name} must be one email address{also}.")
         return value
 
+    def base_url(self) -> str:
+        value = self.text("RETENTION_BASE_URL", "http://localhost:8000").rstrip("/")
+        if not _is_url(value, "http", "https") or not re.fullmatch(r"\w+://[\w.:\[\]-]+", value):
+            raise Refused("RETENTION_BASE_URL must look like https://HOST, with no path.")
+        return value
+
     def storage(self) -> str:
         value = self.text("RETENTION_STORAGE", str(self.home / "store"))
         if not re.match(r"[A-Za-z][A-Za-z0-9+.-]*:/|gs:", value):

@@ -14,6 +14,8 @@ RETENTION_STORAGE: str = env.storage()
 STORAGE_EMULATOR_HOST: str | None = env.emulator()
 RETENTION_ALERT_EMAIL: str = env.address("RETENTION_ALERT_EMAIL")
 RETENTION_ALERT_BACKUP: str = env.address("RETENTION_ALERT_BACKUP", or_webhook=True)
+RETENTION_BASE_URL: str = env.base_url()
+RETENTION_FROM_EMAIL: str = env.address("RETENTION_FROM_EMAIL")
 
 # A lock can never be shortened, so a slip of the finger here must not get as far as the store.
 RETENTION_MARGIN_DAYS: int = env.number("RETENTION_MARGIN_DAYS", 31, most=366)
@@ -33,6 +35,7 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 DEBUG = env.flag("DEBUG")
 ALLOWED_HOSTS = env.items("ALLOWED_HOSTS", "localhost,127.0.0.1,[::1]")
+DEFAULT_FROM_EMAIL = RETENTION_FROM_EMAIL or RETENTION_ALERT_EMAIL or "retention-console@localhost"
 EMAIL_TIMEOUT = 30
 globals().update(env.email())
 SECRET_KEY = env.text("SECRET_KEY") or home.secret_key(RETENTION_HOME)
