@@ -1,87 +1,101 @@
-"""Runs the outbox: hands each job that is due to the code that does it."""
+"""Runs the outbox: hands each job that is due to its handler, and books how it went."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from uuid import UUID
 
-from django.db.models import Q
+from django.db.models import F, Q
 
-from retention import db, slices
+from retention import db, handlers, slices
 from retention.alerts import dead_letters
-from retention.classifier import RETRIES, Classifier
-from retention.holds import placing
-from retention.models import Job, LegalHold, Tenant
-from retention.outbox import queue
+from retention.classifier import RETRIES, Classifier, attempts
+from retention.models import Clock, DeadLetterHit, Job, Tenant
+from retention.outbox import queue, schedules
 from retention.sweep import runner
 from retention.sweep.report import Report
 from retention.sweep.tenant import Ending, TenantSweep
-from retention.tenants import extending
 
 FIRST_RETRY_SECONDS = 10
-DEAD_RETRY_SECONDS = 900  # owed work is never dropped, even once it is a dead letter
-BUSY_SECONDS = 15
+SLICE_SECONDS = 20
+MOST_TURNS = 3  # of one job in one relay, which has to end
 
 
-def _tenant(job: Job) -> Tenant:
-    return Tenant.objects.get(jobs=job)
+class WorkerDied(Exception):
+    """Stands for whatever ended the process, since that left no exception to record."""
 
 
-def _subject(job: Job) -> UUID:
-    return UUID(str(job.subject_id))
-
-
-def _sweep(job: Job) -> None:
-    [result] = runner.sweep([_tenant(job)]).tenants
-    waits = {Ending.PAUSED: 0, Ending.STOPPED: 0, Ending.BUSY: BUSY_SECONDS}
-    if result.status != Ending.COMPLETED:  # a sweep writes its own dead letters
-        raise slices.Deferred(waits.get(result.status, DEAD_RETRY_SECONDS))
-
-
-def _sweep_after_release(job: Job) -> None:
-    unswept = LegalHold.objects.released().filter(id=_subject(job), release_sweep=None)
-    if unswept.exists():
-        _sweep(job)
-    if unswept.exists():  # that finished a run that began before the release
-        raise slices.Deferred
-
-
-HANDLERS: dict[str, Callable[[Job], object]] = {
-    queue.CONFIRM_HOLD: lambda job: placing.confirm(_subject(job)),
-    queue.EXTEND_TERMS: lambda job: extending.extend(_tenant(job)),
-    queue.RELEASE_SWEEP: _sweep_after_release,
-    queue.SWEEP: _sweep,
-}
+def run_slice(only: Q) -> bool:
+    """Give the most urgent job that is waiting one slice, and say whether there was one."""
+    with queue.claim_next(only) as job, slices.limited_to(SLICE_SECONDS):
+        if job:
+            _run(job)
+    return job is not None
 
 
 def relay(only: Q | None = None) -> int:
-    """Do the work that is due, and return how many jobs failed."""
-    return sum(not _run(job) for job in queue.claim_due(only or Q()))
+    """Do the work that is due and what that gives rise to, and return how many jobs failed."""
+    return list(_relay(only or Q()).values()).count(False)
+
+
+def _relay(only: Q) -> dict[UUID, bool]:
+    outcomes: dict[UUID, bool] = {}
+    turns: Counter[UUID] = Counter()
+    while not slices.over():
+        spent = [job_id for job_id, count in turns.items() if count >= MOST_TURNS]
+        with queue.claim_next(only & ~Q(id__in=spent)) as job:
+            if not job:
+                break
+            turns[job.id] += 1
+            outcomes[job.id] = _run(job)
+    return outcomes
+
+
+def _relay_and_retry(only: Q) -> dict[UUID, bool]:
+    """The next run may be a day away, so what may well work next time is tried again now."""
+    outcomes: dict[UUID, bool] = {}
+    again = Job.objects.none()
+    for retries_left in attempts():
+        again.update(run_after=Clock())
+        outcomes |= _relay(only)
+        failed = [job_id for job_id, fine in outcomes.items() if not fine]
+        defeated = DeadLetterHit.objects.filter(subject_id__in=failed, cleared_at=None)
+        again = Job.objects.filter(
+            Q(id__in=failed) | Q(id__in=outcomes, kind=queue.DELIVER_ALERT)
+        ).exclude(id__in=defeated.values("subject_id"))
+        if not (retries_left and again.exists()):
+            break
+    return outcomes
 
 
 def sweep_and_relay(
     tenants: Sequence[Tenant], watch: Callable[[Sequence[TenantSweep]], None]
 ) -> Report:
     """A sweep together with the owed work, so that an installation needs no worker running."""
-    theirs = Q(tenant__in=tenants) | Q(tenant=None)
-    failed_jobs = relay(theirs & Q(kind__in=[queue.CONFIRM_HOLD, queue.EXTEND_TERMS]))
-    owed = list(Job.objects.filter(kind=queue.SWEEP).values_list("id", flat=True))
+    theirs, began = Q(tenant__in=tenants) | Q(tenant=None), db.now()
+    outcomes = _relay_and_retry(theirs & Q(kind__in=[queue.CONFIRM_HOLD, queue.EXTEND_TERMS]))
     report = runner.sweep(tenants, watch)
-    for tenant, result in zip(tenants, report.tenants, strict=True):
-        if result.status == Ending.COMPLETED:
-            Job.objects.filter(id__in=owed, tenant=tenant).delete()
-        elif result.status == Ending.BUSY:
-            queue.postpone(queue.enqueue(queue.SWEEP, tenant.id), BUSY_SECONDS)
+    endings = {t.id: result.status for t, result in zip(tenants, report.tenants, strict=True)}
+    swept = [key for key, ending in endings.items() if ending == Ending.COMPLETED]
+    Job.objects.filter(kind=queue.SWEEP, tenant__in=swept, created_at__lt=began).delete()
+    queue.enqueue_unless_owed(queue.SWEEP, [k for k, end in endings.items() if end == Ending.BUSY])
     if not slices.over():
+        uploading = schedules.tenants_with_pending_uploads()
+        queue.enqueue_unless_owed(queue.FINISH_UPLOADS, [k for k in uploading if k in endings])
+        queue.enqueue_unless_owed(queue.WATCH, [None])
         # Another sweep would only meet again what has just defeated this one.
-        unfinished = [each.slug for each in report.tenants if each.status != Ending.COMPLETED]
-        again = Q(kind__in=[queue.SWEEP, queue.RELEASE_SWEEP], tenant__slug__in=unfinished)
-        failed_jobs += relay(theirs & ~again)
-    return replace(report, failed_jobs=failed_jobs)
+        futile = Q(kind__in=[queue.SWEEP, queue.RELEASE_SWEEP]) & ~Q(tenant__in=swept)
+        outcomes |= _relay_and_retry(theirs & ~futile)
+    return replace(report, failed_jobs=list(outcomes.values()).count(False))
 
 
 def _run(job: Job) -> bool:
+    row = Job.objects.filter(id=job.id)
+    row.update(open_starts=F("open_starts") + 1)
     try:
-        HANDLERS[job.kind](job)
+        if job.open_starts > RETRIES:
+            raise WorkerDied(f"{job.open_starts} workers in a row died or hung on this job.")
+        handlers.HANDLERS[job.kind](job)
     except slices.Deferred as deferred:
         queue.postpone(job, deferred.seconds)
     except Exception as error:
@@ -89,7 +103,7 @@ def _run(job: Job) -> bool:
         return False
     else:
         dead_letters.clear(job.kind, job.tenant_id, before=db.now(), subject_id=job.id)
-        job.delete()
+        row.delete()
     return True
 
 
@@ -101,4 +115,4 @@ def _fail(job: Job, error: Exception) -> None:
         queue.postpone(job, FIRST_RETRY_SECONDS * 2 ** (job.attempts - 1))
     else:
         dead_letters.record(job.kind, job.tenant_id, {job.id: verdict})
-        queue.postpone(job, DEAD_RETRY_SECONDS)
+        queue.postpone(job, handlers.pause_after_failure(job))

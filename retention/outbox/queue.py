@@ -1,13 +1,15 @@
 """The queue of owed work. Triggers write to it too, so plain SQL owes what the console would."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import timedelta
 from uuid import UUID
 
-from django.db.models import Q
+from django.db.models import BooleanField, Case, Q, QuerySet, When
+from django.db.models.expressions import RawSQL
 
-from retention import db, slices
-from retention.models import Clock, Job
+from retention import db
+from retention.models import Clock, Job, rules
 
 CONFIRM_HOLD = "confirm_hold"
 DELIVER_ALERT = "deliver_alert"
@@ -19,23 +21,47 @@ FINISH_UPLOADS = "finish_uploads"
 RECONCILE = "reconcile"
 WATCH = "watch"
 
+# In this order, and before all other kinds.
+URGENT = (CONFIRM_HOLD, DELIVER_ALERT, WATCH, EXTEND_TERMS, RELEASE_SWEEP)
+
+_UNCLAIMED = RawSQL(  # noqa: S611
+    f"""{rules.lock_key("job", "outbox.id")} NOT IN (
+        SELECT classid::bigint << 32 | objid::bigint FROM pg_locks WHERE locktype = 'advisory'
+    )""",  # noqa: S608
+    [],
+    BooleanField(),
+)
+
 
 def enqueue(kind: str, tenant_id: UUID | None = None, subject_id: UUID | None = None) -> Job:
     """Call inside the transaction that makes the work necessary."""
     return Job.objects.create(kind=kind, tenant_id=tenant_id, subject_id=subject_id)
 
 
+def enqueue_unless_owed(kind: str, tenant_ids: Sequence[UUID | None]) -> None:
+    """For recurring work, which would otherwise pile up behind a standing fault."""
+    owed = set(Job.objects.filter(kind=kind).values_list("tenant", flat=True))
+    Job.objects.bulk_create(Job(kind=kind, tenant_id=key) for key in tenant_ids if key not in owed)
+
+
 def postpone(job: Job, seconds: float) -> None:
     later = Clock() + timedelta(seconds=seconds)
-    Job.objects.filter(id=job.id).update(run_after=later, attempts=job.attempts)
+    Job.objects.filter(id=job.id).update(run_after=later, attempts=job.attempts, open_starts=0)
 
 
-def claim_due(only: Q) -> Iterator[Job]:
-    """Each job that is due and that nobody else is running, claimed until the next is asked for."""
-    due = Job.objects.filter(only, run_after__lte=Clock())
-    for job_id in list(due.order_by("run_after").values_list("id", flat=True)):
+def waiting(only: Q) -> QuerySet[Job]:
+    """The jobs that are due and that nobody is running, most urgent first."""
+    rank = Case(*(When(kind=kind, then=n) for n, kind in enumerate(URGENT)), default=len(URGENT))
+    due = Job.objects.filter(only, _UNCLAIMED, run_after__lte=Clock())
+    return due.order_by(rank, "run_after")
+
+
+@contextmanager
+def claim_next(only: Q) -> Iterator[Job | None]:
+    """The claim is a lock of this connection, so a process that dies gives it up at once."""
+    while job_id := waiting(only).values_list("id", flat=True).first():
         with db.alone("job", job_id) as won:
-            if won and (job := due.filter(id=job_id).first()):
+            if won and (job := Job.objects.filter(id=job_id, run_after__lte=Clock()).first()):
                 yield job
-        if slices.over():
-            return
+                return
+    yield None

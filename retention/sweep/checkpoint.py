@@ -81,7 +81,7 @@ def advance(run: SweepRun, receipt_id: UUID) -> None:
 
 
 def pause(run: SweepRun, after: UUID) -> None:
-    SweepRun.objects.filter(id=run.id).update(paused_after=after)
+    SweepRun.objects.filter(id=run.id).update(paused_after=after, carried=run.carried)
     _write(run)
 
 
@@ -89,7 +89,7 @@ def pause(run: SweepRun, after: UUID) -> None:
 def end(run: SweepRun, status: SweepStatus) -> None:
     """Only the first call counts, so a sweeper that was replaced can't overwrite its successor."""
     still_open = SweepRun.objects.filter(id=run.id, status=SweepStatus.IN_PROGRESS)
-    if not still_open.update(status=status, finished_at=Clock(), paused_after=None):
+    if not still_open.update(status=status, finished_at=Clock(), paused_after=None, carried={}):
         return
     _write(run, status=status)
     if status == SweepStatus.COMPLETED:

@@ -3,16 +3,25 @@
 from collections.abc import Iterator
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, QuerySet
 
 from retention import db, objects, slices, store
 from retention.audit import disposals
 from retention.classifier import Classifier
 from retention.holds import fences
-from retention.models import DeletionEvent, LegalHold, Reason, Receipt, SweepRun
+from retention.models import NIL, DeletionEvent, LegalHold, Reason, Receipt, SweepRun
 from retention.storage.errors import ObjectHeld, StoreError
 
 Failures = Iterator[dict[UUID, StoreError]]
+
+
+def _once_through(receipts: QuerySet[Receipt], run: SweepRun, duty: str) -> Iterator[list[Receipt]]:
+    """Some stay selected whatever is done to them, so the next slice starts past them."""
+    ahead = receipts.filter(id__gt=run.carried.get(duty, NIL)).order_by("id")
+    for chunk in db.chunks(ahead, store.chunk_size()):
+        yield chunk
+        run.carried[duty] = str(chunk[-1].id)
+        slices.give_way()
 
 
 def fence_held(run: SweepRun, classifier: Classifier) -> Failures:
@@ -20,9 +29,8 @@ def fence_held(run: SweepRun, classifier: Classifier) -> Failures:
     active = list(LegalHold.objects.active().filter(tenant=run.tenant_id))
     for hold in active:
         unfenced = fences.exposed(hold).exclude(fenced_by__in=[other.id for other in active])
-        for chunk in db.chunks(unfenced, store.chunk_size()):
+        for chunk in _once_through(unfenced, run, f"fence {hold.id}"):
             yield fences.put_up(hold, chunk, classifier, run)
-            slices.give_way()
 
 
 def unfence_released(run: SweepRun, classifier: Classifier) -> Failures:
@@ -30,7 +38,7 @@ def unfence_released(run: SweepRun, classifier: Classifier) -> Failures:
     freed = (
         Receipt.objects.filter(tenant=run.tenant_id, fenced_by__isnull=False).unheld().not_gone()
     )
-    for chunk in db.chunks(freed, store.chunk_size()):
+    for chunk in _once_through(freed, run, "unfence"):
         replies = objects.look_up(chunk, classifier)
         replies |= fences.take_down(run.tenant_id, objects.found(replies), classifier)
         bare = [
@@ -38,7 +46,6 @@ def unfence_released(run: SweepRun, classifier: Classifier) -> Failures:
         ]
         freed.filter(id__in=bare).update(fenced_by=None)
         yield objects.failures(run.tenant_id, replies, run)
-        slices.give_way()
 
 
 def record_held(run: SweepRun, classifier: Classifier) -> int:

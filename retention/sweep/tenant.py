@@ -97,12 +97,14 @@ class TenantSweep:
             run = checkpoint.begin(self.tenant)
             self.runs[run.id] = run
             self._cursor = run.paused_after or run.origin
+            self._latencies = Counter(dict(run.carried.get("latencies", [])))
             try:
                 self._sweep()
             except slices.Deferred:
                 if slices.stopping.is_set():
                     return Ending.STOPPED
                 self._count(self._classifier)
+                run.carried["latencies"] = list(self._latencies.items())
                 checkpoint.pause(run, self._cursor)
                 return Ending.PAUSED
             self.close(SweepStatus.COMPLETED)

@@ -1,0 +1,70 @@
+"""The code behind each kind of job. A handler raises `Deferred` when it has more to do."""
+
+from collections.abc import Callable
+from typing import Any
+from uuid import UUID
+
+from django.utils.module_loading import import_string
+
+from retention import slices
+from retention.holds import placing
+from retention.models import Job, LegalHold, Tenant
+from retention.outbox import queue
+from retention.sweep import runner
+from retention.sweep.report import TenantReport
+from retention.sweep.tenant import Ending
+
+BUSY_SECONDS = 15
+DEAD_RETRY_SECONDS = 900  # owed work is never dropped, even once it is a dead letter
+HURRIED_RETRY_SECONDS = 60
+HURRIED_RETRIES = 60
+
+
+def pause_after_failure(job: Job) -> int:
+    """A release has an hour in all, of which its delay may have taken 45 minutes."""
+    hurried = job.kind == queue.RELEASE_SWEEP and job.attempts <= HURRIED_RETRIES
+    return HURRIED_RETRY_SECONDS if hurried else DEAD_RETRY_SECONDS
+
+
+def _late(path: str) -> Any:
+    """Imported only when such a job comes up, so that a command with none starts quickly."""
+    return import_string(f"retention.{path}")
+
+
+def _tenant(job: Job) -> Tenant:
+    return Tenant.objects.get(jobs=job)
+
+
+def _subject(job: Job) -> UUID:
+    return UUID(str(job.subject_id))
+
+
+def _sweep(job: Job) -> TenantReport:
+    [result] = runner.sweep([_tenant(job)]).tenants
+    if result.status in (Ending.FAILED, Ending.HALTED):  # a sweep writes its own dead letters
+        job.attempts += 1
+        raise slices.Deferred(pause_after_failure(job))
+    if result.status != Ending.COMPLETED:
+        raise slices.Deferred(BUSY_SECONDS if result.status == Ending.BUSY else 0)
+    return result
+
+
+def _sweep_after_release(job: Job) -> None:
+    unswept = LegalHold.objects.released().filter(id=_subject(job), release_sweep=None)
+    if unswept.exists() and _sweep(job).failed:  # those receipts should not wait for the night
+        queue.postpone(queue.enqueue(queue.SWEEP, job.tenant_id), HURRIED_RETRY_SECONDS)
+    if unswept.exists():  # that finished a run that began before the release
+        raise slices.Deferred
+
+
+HANDLERS: dict[str, Callable[[Job], object]] = {
+    queue.CONFIRM_HOLD: lambda job: placing.confirm(_subject(job)),
+    queue.DELIVER_ALERT: lambda job: _late("alerts.delivering.deliver")(job),
+    queue.DRILL: lambda _job: _late("drill.run_scheduled")(),
+    queue.EXTEND_TERMS: lambda job: _late("tenants.extending.extend")(_tenant(job)),
+    queue.FINISH_UPLOADS: lambda job: _late("intake.storing.finish_pending")(_tenant(job)),
+    queue.RECONCILE: lambda job: _late("reconcile.run_job")(job),
+    queue.RELEASE_SWEEP: _sweep_after_release,
+    queue.SWEEP: _sweep,
+    queue.WATCH: lambda _job: _late("alerts.watch.watch")(),
+}

@@ -1,0 +1,70 @@
+"""Everything that recurs, in one list. A schedule only queues jobs, and only once a period."""
+
+from collections.abc import Callable, Sequence
+from datetime import datetime, timedelta
+from typing import NamedTuple
+from uuid import UUID
+
+from croniter import croniter
+from django.db import transaction
+from django.utils import timezone
+
+from retention import db
+from retention.models import PendingUpload, ScheduleMark, Tenant
+from retention.outbox import heartbeat, queue
+
+RELAY = "relay"
+
+
+def _every_tenant() -> Sequence[UUID]:
+    return list(Tenant.objects.values_list("id", flat=True))
+
+
+def tenants_with_pending_uploads() -> Sequence[UUID]:
+    return list(PendingUpload.objects.values_list("tenant", flat=True).distinct())
+
+
+class Schedule(NamedTuple):
+    name: str  # also the kind of its jobs, except for the relay, which has none
+    cron: str  # in Japan's time
+    tenants: Callable[[], Sequence[UUID | None]] = lambda: [None]  # one job for each
+
+    def period(self) -> datetime:
+        """When it last fell due."""
+        just_after_now = timezone.localtime(db.now()) + timedelta(microseconds=1)
+        began: datetime = croniter(self.cron, just_after_now).get_prev(datetime)
+        return began
+
+
+SCHEDULES = {
+    schedule.name: schedule
+    for schedule in (
+        Schedule(RELAY, "* * * * *"),
+        Schedule(queue.SWEEP, "0 0 * * *", _every_tenant),
+        Schedule(queue.RECONCILE, "0 3 * * *"),
+        Schedule(queue.WATCH, "10 * * * *"),
+        Schedule(queue.FINISH_UPLOADS, "40 * * * *", tenants_with_pending_uploads),
+        Schedule(queue.DRILL, "0 10 1 * *"),
+    )
+}
+
+
+def fire(name: str) -> None:
+    """Safe at any time and any number of times. The relay makes up whatever was missed."""
+    if name == RELAY:
+        heartbeat.beat()
+    for schedule in SCHEDULES.values():
+        if schedule.name != RELAY and name in (RELAY, schedule.name):
+            _queue_period(schedule, first_counts=name != RELAY)
+
+
+@transaction.atomic
+def _queue_period(schedule: Schedule, *, first_counts: bool) -> None:
+    """A period that began before the schedule was first seen was not missed."""
+    period = schedule.period()
+    _mark, new = ScheduleMark.objects.get_or_create(
+        name=schedule.name, defaults={"reached": period}
+    )
+    behind = ScheduleMark.objects.filter(name=schedule.name, reached__lt=period)
+    if behind.update(reached=period) or (new and first_counts):
+        queue.enqueue_unless_owed(schedule.name, schedule.tenants())
