@@ -116,6 +116,7 @@ class DeletionEvent(SaltedRecord):
         indexes = (
             models.Index(name="deletion_events_by_time", fields=["tenant", "occurred_at"]),
             models.Index(name="deletion_events_reference", fields=["tenant", "reference"]),
+            models.Index(name="deletion_events_object", fields=["object_name"], condition=FINAL),
         )
         triggers = (append_only("deletion_events"),)
 
