@@ -23,5 +23,7 @@ def record(month: date, yen: int, *, actor: User | None = None) -> int | None:
     with db.locked("costs", None):
         before = MonthlyCost.objects.filter(month=month).values_list("yen", flat=True).first()
         cost, _created = MonthlyCost.objects.update_or_create(month=month, defaults={"yen": yen})
-        log.record(None, "system.cost_recorded", cost.id, actor, month=month, yen=yen, before=before)
+        log.record(
+            None, "system.cost_recorded", cost.id, actor, month=month, yen=yen, before=before
+        )
     return before

@@ -169,3 +169,10 @@ def test_work_that_is_overdue_or_keeps_failing_fails(sound):
 
     Job.objects.update(run_after=db.now() + HOUR, attempts=4)
     assert amiss() == {"outbox": "failed"}
+
+
+def test_a_warning_is_shown_with_its_advice_and_does_not_fail_the_command(sound, manage):
+    result = manage("doctor", env={"RETENTION_ALERT_BACKUP": "backup@example.com", **MAIL})
+
+    [line] = [line for line in result.stdout.splitlines() if line.startswith("warning")]
+    assert (result.returncode, "Slack webhook" in line) == (0, True)

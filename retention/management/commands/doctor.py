@@ -9,7 +9,7 @@ from retention import doctor
 from retention.errors import Refused
 from retention.management.base import RetentionCommand, printable
 
-STYLES = {doctor.State.OK: "green", doctor.State.FAILED: "bold red", doctor.State.SKIPPED: "dim"}
+STYLES = {"ok": "green", "warning": "yellow", "failed": "bold red", "skipped": "dim"}
 
 
 class Command(RetentionCommand):
