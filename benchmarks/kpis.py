@@ -38,6 +38,8 @@ def _seed(count):
         for ago in reversed(range(DAYS)):
             at = today - ago * DAY
             fields = {"trigger": "daily_sweep", "status": "completed"}
-            db.copy([SweepRun(tenant=t, started_at=at, finished_at=at, **fields) for t in tenants])
+            SweepRun.objects.bulk_create(
+                SweepRun(tenant=t, started_at=at, finished_at=at, **fields) for t in tenants
+            )
         cursor.execute("ANALYZE")
     return tenants

@@ -183,7 +183,7 @@ def _lifecycle(bucket: Callable[[], Bucket]) -> str:
 def _soft_delete(bucket: Callable[[], Bucket]) -> str:
     if period := bucket().soft_delete:
         return f"A destroyed receipt stays restorable for {period.days} days."
-    advice = "To be able to, use a bucket with a soft delete period."
+    advice = "If you want that safety net, use a bucket with soft delete."
     raise _Fault("A deleted document can't be restored.", advice, State.WARNING)
 
 
