@@ -94,8 +94,8 @@ class _Run:
         try:
             for name, step in sorted(self._steps().items()):
                 if name >= progress.step:
-                    for progress.cursor in step(progress.cursor if name == progress.step else ""):
-                        progress.step = name
+                    for cursor in step(progress.cursor if name == progress.step else ""):
+                        progress.step, progress.cursor = name, cursor
                         watch(progress)
                         slices.give_way()
                     progress.step, progress.cursor = f"{name} done", ""
