@@ -1,7 +1,6 @@
 """The code behind each kind of job. A handler raises `Deferred` when it has more to do."""
 
 from collections.abc import Callable
-from typing import Any
 from uuid import UUID
 
 from django.utils.module_loading import import_string
@@ -20,15 +19,19 @@ HURRIED_RETRY_SECONDS = 60
 HURRIED_RETRIES = 60
 
 
+class SweepFailed(slices.Deferred):
+    """The sweep has done its own retries and written its own dead letter."""
+
+
 def pause_after_failure(job: Job) -> int:
     """A release has an hour in all, of which its delay may have taken 45 minutes."""
     hurried = job.kind == queue.RELEASE_SWEEP and job.attempts <= HURRIED_RETRIES
     return HURRIED_RETRY_SECONDS if hurried else DEAD_RETRY_SECONDS
 
 
-def _late(path: str) -> Any:
-    """Imported only when such a job comes up, so that a command with none starts quickly."""
-    return import_string(f"retention.{path}")
+def _late(path: str) -> Callable[..., object]:
+    """A function that is imported only when called, so that a command starts quickly."""
+    return lambda *args: import_string(f"retention.{path}")(*args)
 
 
 def _tenant(job: Job) -> Tenant:
@@ -41,9 +44,9 @@ def _subject(job: Job) -> UUID:
 
 def _sweep(job: Job) -> TenantReport:
     [result] = runner.sweep([_tenant(job)]).tenants
-    if result.status in (Ending.FAILED, Ending.HALTED):  # a sweep writes its own dead letters
+    if result.status in (Ending.FAILED, Ending.HALTED):
         job.attempts += 1
-        raise slices.Deferred(pause_after_failure(job))
+        raise SweepFailed(pause_after_failure(job))
     if result.status != Ending.COMPLETED:
         raise slices.Deferred(BUSY_SECONDS if result.status == Ending.BUSY else 0)
     return result
@@ -59,11 +62,11 @@ def _sweep_after_release(job: Job) -> None:
 
 HANDLERS: dict[str, Callable[[Job], object]] = {
     queue.CONFIRM_HOLD: lambda job: placing.confirm(_subject(job)),
-    queue.DELIVER_ALERT: lambda job: _late("alerts.delivering.deliver")(job),
+    queue.DELIVER_ALERT: _late("alerts.delivering.deliver"),
     queue.DRILL: lambda _job: _late("drill.run_scheduled")(),
     queue.EXTEND_TERMS: lambda job: _late("tenants.extending.extend")(_tenant(job)),
     queue.FINISH_UPLOADS: lambda job: _late("intake.storing.finish_pending")(_tenant(job)),
-    queue.RECONCILE: lambda job: _late("reconcile.run_job")(job),
+    queue.RECONCILE: _late("reconcile.run_job"),
     queue.RELEASE_SWEEP: _sweep_after_release,
     queue.SWEEP: _sweep,
     queue.WATCH: lambda _job: _late("alerts.watch.watch")(),

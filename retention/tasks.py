@@ -19,6 +19,7 @@ from retention.sweep.tenant import Ending, TenantSweep
 FIRST_RETRY_SECONDS = 10
 SLICE_SECONDS = 20
 MOST_TURNS = 3  # of one job in one relay, which has to end
+SWEEPS = Q(kind__in=[queue.SWEEP, queue.RELEASE_SWEEP])
 
 
 class WorkerDied(Exception):
@@ -62,7 +63,7 @@ def _relay_and_retry(only: Q) -> dict[UUID, bool]:
         defeated = DeadLetterHit.objects.filter(subject_id__in=failed, cleared_at=None)
         again = Job.objects.filter(
             Q(id__in=failed) | Q(id__in=outcomes, kind=queue.DELIVER_ALERT)
-        ).exclude(id__in=defeated.values("subject_id"))
+        ).exclude(Q(id__in=defeated.values("subject_id")) | SWEEPS)
         if not (retries_left and again.exists()):
             break
     return outcomes
@@ -82,9 +83,8 @@ def sweep_and_relay(
     if not slices.over():
         uploading = schedules.tenants_with_pending_uploads()
         queue.enqueue_unless_owed(queue.FINISH_UPLOADS, [k for k in uploading if k in endings])
-        queue.enqueue_unless_owed(queue.WATCH, [None])
         # Another sweep would only meet again what has just defeated this one.
-        futile = Q(kind__in=[queue.SWEEP, queue.RELEASE_SWEEP]) & ~Q(tenant__in=swept)
+        futile = SWEEPS & ~Q(tenant__in=swept)
         outcomes |= _relay_and_retry(theirs & ~futile)
     return replace(report, failed_jobs=list(outcomes.values()).count(False))
 
@@ -98,6 +98,7 @@ def _run(job: Job) -> bool:
         handlers.HANDLERS[job.kind](job)
     except slices.Deferred as deferred:
         queue.postpone(job, deferred.seconds)
+        return not isinstance(deferred, handlers.SweepFailed)
     except Exception as error:
         _fail(job, error)
         return False

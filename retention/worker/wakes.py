@@ -1,5 +1,6 @@
 """The two tasks that django-q2 runs. Neither carries data, so a repeat or a loss does no harm."""
 
+import time
 from contextlib import ExitStack
 from typing import Any
 from uuid import uuid4
@@ -17,6 +18,7 @@ from retention.outbox import queue, schedules
 
 CLUSTER = uuid4()  # made before the workers are forked, so they share it
 FIRE = "retention.outbox.schedules.fire"
+QUICK_SECONDS = 5
 log = structlog.get_logger(__name__)
 
 
@@ -25,16 +27,15 @@ def wake() -> None:
 
 
 def work() -> None:
-    """One slice of one job, chosen only now, so that an urgent one overtakes a backlog."""
-    if slices.stopping.is_set():
-        return
+    """One slice of one job, or several quick ones, chosen only now so that the urgent go first."""
+    last_start = time.monotonic() + QUICK_SECONDS
     with ExitStack() as held:
         # One seat fewer than there are workers: routine work never occupies the last.
         seats = (f"seat{number}" for number in range(1, settings.Q_CLUSTER["workers"]))
         seated = any(held.enter_context(db.alone(seat, CLUSTER)) for seat in seats)
-        worked = tasks.run_slice(Q() if seated else Q(kind__in=queue.URGENT))
-    if worked:
-        wake()
+        while time.monotonic() < last_start and not slices.stopping.is_set():
+            if not tasks.run_slice(Q() if seated else Q(kind__in=queue.URGENT)):
+                break
 
 
 def install_schedules() -> None:

@@ -1,6 +1,7 @@
 import re
 import signal
 import subprocess
+import time
 
 import pytest
 import requests
@@ -47,6 +48,10 @@ def test_the_demo_sweeps_suggests_commands_that_work_and_serves_on_a_second_run(
             "csrfmiddlewaretoken": browser.cookies["csrftoken"],
         }
         assert browser.post(login, form).url == f"{url}admin/"
+    log, deadline = env["RETENTION_HOME"] / "demo" / "worker.log", time.monotonic() + 20
+    while "heartbeat" not in log.read_text():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
     second.send_signal(signal.SIGTERM)
     assert second.communicate(timeout=20) == ("The database has stopped.\n", "")
     assert second.returncode == 0

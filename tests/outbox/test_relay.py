@@ -1,12 +1,13 @@
 """Owed work: what plain SQL owes, and what becomes of a job that fails."""
 
+import sys
 from datetime import date
 
 import pytest
 from django.db import transaction
 
 from retention import db as database
-from retention import tasks
+from retention import handlers, tasks
 from retention.holds import placing
 from retention.models import AuditEntry, Job, LegalHold, SweepRun
 from retention.outbox import queue
@@ -91,3 +92,42 @@ def test_a_release_sweep_that_finds_the_tenant_busy_stays_owed(gcs):
     let_the_delay_pass()
     tasks.relay()
     assert_fates(gcs, destroyed=[receipt])
+
+
+def test_a_job_that_keeps_killing_its_worker_becomes_a_dead_letter(gcs, monkeypatch):
+    tenant = make_tenant()
+    queue.enqueue(queue.EXTEND_TERMS, tenant.id)
+    with monkeypatch.context() as patch:
+        patch.setitem(handlers.HANDLERS, queue.EXTEND_TERMS, lambda _job: sys.exit())
+        for _ in range(4):
+            with pytest.raises(SystemExit):
+                tasks.relay()
+        assert tasks.relay() == 1
+    assert letters() == [("unknown:WorkerDied", "unknown")]
+    let_the_delay_pass()
+    assert (tasks.relay(), letters()) == (0, [])
+
+
+def test_a_release_sweep_that_fails_is_tried_again_within_a_minute(gcs):
+    tenant = make_tenant()
+    receipt = make_receipt(gcs, tenant)
+    end(hold(tenant))
+    gcs.fail("download", 503, count=None)
+    Job.objects.filter(kind=queue.CONFIRM_HOLD).delete()
+    assert tasks.relay() == 1
+    wait = Job.objects.get(kind=queue.RELEASE_SWEEP).run_after - database.now()
+    assert 0 < wait.total_seconds() <= 60
+    gcs.clear_faults()
+    let_the_delay_pass()
+    assert tasks.relay() == 0
+    assert_fates(gcs, destroyed=[receipt])
+
+
+def test_a_sweep_with_no_worker_retries_a_passing_failure_and_starts_no_other_schedule(gcs):
+    tenant = make_tenant()
+    make_receipt(gcs, tenant)
+    placing.place(tenant, "Tax audit")
+    gcs.fail("patch", 503, count=8)  # the first try's own retries, and the second's
+    assert tasks.sweep_and_relay([tenant], lambda _: None).clean
+    assert LegalHold.objects.get().confirmed_at
+    assert (letters(), Job.objects.count()) == ([], 0)

@@ -1,10 +1,12 @@
 import argparse
 import logging
 import shlex
+import subprocess
 import sys
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +26,7 @@ HOST, PORT = "127.0.0.1", 8000
 
 
 class Command(RetentionCommand):
-    help = "Load sample tenants into a home of their own, sweep them, and serve the console."
+    help = "Load sample tenants into a home of their own, sweep them, and run console and worker."
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         parser.add_argument("--no-serve", action="store_true", help="stop after the sweep")
@@ -69,7 +71,7 @@ class Command(RetentionCommand):
             self.out.print(f"  demo {command}")
 
     def serve(self) -> None:
-        with _listen() as server, stopping_gracefully():
+        with _listen() as server, stopping_gracefully(), _worker():
             server.set_app(get_wsgi_application())
             password = samples.operator_password()
             threading.Thread(target=server.serve_forever, daemon=True).start()
@@ -82,6 +84,18 @@ class Command(RetentionCommand):
             server.shutdown()
         connections.close_all()
         call_command("stop_database", stdout=self.stdout._out)
+
+
+@contextmanager
+def _worker() -> Iterator[None]:
+    with (
+        (settings.RETENTION_HOME / "worker.log").open("w") as log,
+        subprocess.Popen([sys.executable, sys.argv[0], "qcluster"], stderr=log) as worker,
+    ):
+        try:
+            yield
+        finally:
+            worker.terminate()
 
 
 def _listen() -> ThreadedWSGIServer:
