@@ -1,1 +1,1 @@
-"""What needs a person: dead letters and orphans."""
+"""What needs a person, and how they are called: dead letters, orphans, alerts and mail."""

@@ -1,13 +1,26 @@
 """Recording disagreements between the database, the store and the log."""
 
 from collections.abc import Iterable
+from datetime import timedelta
 
 import structlog
+from django.db import transaction
 
 from retention import db
-from retention.models import Orphan, OrphanKind, Receipt
+from retention.alerts import raising
+from retention.models import (
+    AlertKind,
+    Clock,
+    Orphan,
+    OrphanKind,
+    Receipt,
+    SweepCheckpoint,
+    SweepStatus,
+    Tenant,
+)
 from retention.storage.protocol import StoredObject
 
+STALE_AFTER = timedelta(hours=8)
 log = structlog.get_logger(__name__)
 
 
@@ -47,6 +60,22 @@ def content_mismatch(receipt: Receipt, obj: StoredObject) -> Orphan | None:
     )
 
 
+def stale_checkpoints(tenant: Tenant | None = None) -> list[Orphan]:
+    """A sweeper that was killed or is frozen leaves its checkpoint in progress."""
+    stale = SweepCheckpoint.objects.filter(
+        status=SweepStatus.IN_PROGRESS, last_processed_at__lte=Clock() - STALE_AFTER
+    )
+    return [
+        Orphan(
+            kind=OrphanKind.STALE_CHECKPOINT,
+            tenant_id=checkpoint.tenant_id,
+            subject=str(checkpoint.tenant_id),
+            details={"last_processed_at": checkpoint.last_processed_at.isoformat()},
+        )
+        for checkpoint in (stale.filter(tenant=tenant) if tenant else stale)
+    ]
+
+
 def record(found: Iterable[Orphan]) -> None:
     """Finding the same thing again only brings its open record up to date."""
     if not (orphans := sorted(found, key=lambda orphan: (orphan.kind, orphan.subject))):
@@ -54,11 +83,14 @@ def record(found: Iterable[Orphan]) -> None:
     now = db.now()
     for orphan in orphans:
         orphan.first_seen_at = orphan.last_seen_at = now
-    Orphan.objects.bulk_create(
-        orphans,
-        update_conflicts=True,
-        unique_fields=["kind", "subject", "closed_at"],
-        update_fields=["details", "last_seen_at"],
-    )
+    with transaction.atomic(savepoint=False):
+        Orphan.objects.bulk_create(
+            orphans,
+            update_conflicts=True,
+            unique_fields=["kind", "subject", "closed_at"],
+            update_fields=["details", "last_seen_at"],
+        )
+        for kind in sorted({orphan.kind for orphan in orphans}):
+            raising.alert(AlertKind.ORPHANS, kind)
     for orphan in orphans:
         log.error("orphan found", kind=str(orphan.kind), subject=orphan.subject)
