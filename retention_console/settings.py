@@ -34,6 +34,7 @@ DATABASES = {"default": env.database(EMBEDDED_POSTGRES)}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 DEBUG = env.flag("DEBUG")
+DEFAULT_EXCEPTION_REPORTER_FILTER = "retention.alerts.views.HidingTheWebhook"
 ALLOWED_HOSTS = env.items("ALLOWED_HOSTS", "localhost,127.0.0.1,[::1]")
 DEFAULT_FROM_EMAIL = RETENTION_FROM_EMAIL or RETENTION_ALERT_EMAIL or "retention-console@localhost"
 EMAIL_TIMEOUT = 30

@@ -2,11 +2,13 @@ from django.urls import include, path
 from django.views.generic import RedirectView
 
 from retention.admin.site import load_pages, site
+from retention.alerts.views import confirm_drill
 
 load_pages()
 
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="admin:index")),
     path("admin/", site.urls),
+    path("drill/<str:token>/", confirm_drill, name="confirm_drill"),
     path("i18n/", include("django.conf.urls.i18n")),
 ]
