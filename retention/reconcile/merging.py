@@ -1,9 +1,9 @@
 """The receipts and the store's listing side by side, in byte order, a page of each at a time."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from django.db.models import OuterRef, Q, Subquery
+from django.db.models import OuterRef, Q, QuerySet, Subquery
 
 from retention.classifier import Classifier
 from retention.models import FINAL, DeletionEvent, Installation, Receipt
@@ -45,7 +45,7 @@ def pairs(receipts: Q, listing: Iterator[StoredObject], after: str) -> Iterator[
 def _rows(among: Q, after: str) -> Iterator[tuple[Receipt, bool]]:
     # A scalar subquery is always an index probe; EXISTS may hash every event for each page.
     final = Subquery(DeletionEvent.objects.filter(FINAL, receipt_id=OuterRef("id")).values("id"))
-    rows = Receipt.objects.filter(among).only(*_COMPARED).annotate(final=final)
+    rows: QuerySet[Any] = Receipt.objects.filter(among).only(*_COMPARED).annotate(final=final)
     while page := list(rows.filter(object_name__gt=after).order_by("object_name")[:PAGE]):
         yield from ((receipt, receipt.final is not None) for receipt in page)
         after = page[-1].object_name

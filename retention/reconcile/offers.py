@@ -78,7 +78,7 @@ def _shown(moment: datetime) -> str:
 
 def describe(orphan: Orphan) -> str:
     """One sentence. It holds names that people chose, so escape it."""
-    facts = {"reference": orphan.subject, "expected": "?", "found": "?"} | orphan.details
+    facts = {"reference": orphan.subject, "expected": "?", "found": "?", **orphan.details}
     match orphan.kind:
         case OrphanKind.STRAY_OBJECT:
             return _describe_strays(orphan)
