@@ -13,9 +13,10 @@ from django.db.migrations.executor import MigrationExecutor
 from django.utils.timesince import timesince
 
 from retention import db, store
+from retention.alerts import delivering
 from retention.classifier import RETRIES
 from retention.models import Clock, Installation, Job
-from retention.models.alerts import AlertDelivery, Channel, DeliveryStatus
+from retention.models.alerts import Channel, DeliveryStatus
 from retention.outbox.heartbeat import last_heartbeat
 from retention.storage.protocol import Bucket
 
@@ -220,8 +221,7 @@ def _mail() -> str:
 
 
 def _delivery(channel: Channel) -> str:
-    tried = AlertDelivery.objects.filter(channel=channel).exclude(attempted_at=None)
-    last = tried.order_by("attempted_at").last()
+    last = delivering.latest()[channel]
     if last is None or last.attempted_at is None:
         raise _Fault("No alert has been sent yet.", "Run run_drill.", State.WARNING)
     when = _ago(last.attempted_at)
