@@ -1,6 +1,7 @@
 """Unfold's settings."""
 
 from django.templatetags.static import static
+from django.urls import reverse_lazy
 from django.utils.translation import gettext_lazy as _
 
 UNFOLD = {
@@ -11,6 +12,12 @@ UNFOLD = {
     "SHOW_HISTORY": False,
     "SHOW_VIEW_ON_SITE": False,
     "SHOW_LANGUAGES": True,
+    "ACCOUNT": {
+        "navigation": [
+            {"title": _("Change password"), "link": reverse_lazy("account_change_password")},
+            {"title": _("Second factor"), "link": reverse_lazy("mfa_activate_totp")},
+        ]
+    },
     "SIDEBAR": {"navigation": "retention.admin.site.navigation"},
     "STYLES": [lambda request: static("console/console.css")],
     "COLORS": {

@@ -61,6 +61,17 @@ class Environment:
             raise Refused("RETENTION_BASE_URL must look like https://HOST, with no path.")
         return value
 
+    def https(self) -> bool:
+        """An external database means production, unless the base URL names this very machine."""
+        url = urlsplit(self.text("RETENTION_BASE_URL"))
+        local = url.hostname in {"localhost", "127.0.0.1", "::1"}
+        return url.scheme == "https" or (bool(self.text("DATABASE_URL")) and not local)
+
+    def allowed_hosts(self) -> list[str]:
+        own = re.sub(r":\d+$", "", urlsplit(self.base_url()).netloc)
+        default = dict.fromkeys(["localhost", "127.0.0.1", "[::1]", own])
+        return self.items("ALLOWED_HOSTS", ",".join(default))
+
     def storage(self) -> str:
         value = self.text("RETENTION_STORAGE", str(self.home / "store"))
         if not re.match(r"[A-Za-z][A-Za-z0-9+.-]*:/|gs:", value):

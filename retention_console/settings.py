@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from retention_console import appearance, home, logs
+from retention_console import appearance, home, logs, security
 from retention_console.environment import Environment
 from retention_console.postgres import Cluster
 
@@ -35,7 +35,9 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 DEBUG = env.flag("DEBUG")
 DEFAULT_EXCEPTION_REPORTER_FILTER = "retention.alerts.views.HidingTheWebhook"
-ALLOWED_HOSTS = env.items("ALLOWED_HOSTS", "localhost,127.0.0.1,[::1]")
+ALLOWED_HOSTS = env.allowed_hosts()
+CSRF_TRUSTED_ORIGINS = [RETENTION_BASE_URL]
+globals().update(security.SIGN_IN, **(security.HTTPS if env.https() else {}))
 DEFAULT_FROM_EMAIL = RETENTION_FROM_EMAIL or RETENTION_ALERT_EMAIL or "retention-console@localhost"
 EMAIL_TIMEOUT = 30
 globals().update(env.email())
@@ -44,6 +46,9 @@ SECRET_KEY = env.text("SECRET_KEY") or home.secret_key(RETENTION_HOME)
 INSTALLED_APPS = [
     "retention",
     "pgtrigger",
+    "allauth",
+    "allauth.account",
+    "allauth.mfa",
     "unfold.apps.BasicAppConfig",
     "django.contrib.admin.apps.SimpleAdminConfig",  # the site shows our own pages and no others
     "django.contrib.auth",
@@ -64,6 +69,9 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
+    "retention_console.signin.middleware.Gate",
+    "retention_console.signin.middleware.ContentSecurityPolicy",
 ]
 ROOT_URLCONF = "retention_console.urls"
 WSGI_APPLICATION = "retention_console.wsgi.application"

@@ -10,5 +10,5 @@ urlpatterns = [
     path("", RedirectView.as_view(pattern_name="admin:index")),
     path("admin/", site.urls),
     path("drill/<str:token>/", confirm_drill, name="confirm_drill"),
-    path("i18n/", include("django.conf.urls.i18n")),
+    path("", include("retention_console.signin.urls")),
 ]

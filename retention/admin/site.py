@@ -4,7 +4,8 @@ import pkgutil
 from importlib import import_module
 from typing import Any
 
-from django.http import HttpRequest
+from django.contrib.auth.views import redirect_to_login
+from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 from unfold.sites import UnfoldAdminSite
@@ -19,8 +20,8 @@ SECTIONS = {
     "evidence": _("Evidence"),
     "setup": _("Set-up"),
 }
-# Stock views that reach across tables, and that the console has no use for.
-_UNUSED = {"search", "autocomplete", "view_on_site"}
+# Stock views that reach across tables, or that sign-in has its own for.
+_UNUSED = {"search", "autocomplete", "view_on_site", "password_change", "password_change_done"}
 
 
 class ConsoleSite(UnfoldAdminSite):  # type: ignore[misc]
@@ -28,6 +29,10 @@ class ConsoleSite(UnfoldAdminSite):  # type: ignore[misc]
 
     def has_permission(self, request: HttpRequest) -> bool:
         return bool(access(request))
+
+    def login(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        """The stock form would skip the lockout and the second factor."""
+        return redirect_to_login(request.GET.get("next") or reverse("admin:index"))
 
     def get_urls(self) -> list[Any]:
         return [url for url in super().get_urls() if getattr(url, "name", None) not in _UNUSED]

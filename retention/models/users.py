@@ -3,6 +3,7 @@
 from typing import ClassVar
 
 import pgtrigger
+from django.conf import settings
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.db import models
 from django.db.models import F, Q
@@ -36,6 +37,9 @@ class User(Record, AbstractBaseUser):
     avatar_url = models.URLField(_("avatar URL"), max_length=2000, null=True, blank=True)
     stripe_customer_id = models.CharField(
         _("Stripe customer id"), max_length=255, null=True, blank=True
+    )
+    language = models.TextField(
+        _("language"), choices=settings.LANGUAGES, default="ja", db_default="ja"
     )
     is_operator = models.BooleanField(_("operator"), default=False, db_default=False)
     created_at = models.DateTimeField(_("created"), db_default=Clock())
@@ -119,4 +123,4 @@ class Membership(Record):
         )
 
     def __str__(self) -> str:
-        return f"{self.user} · {self.tenant}"
+        return f"{self.user.email or self.user} · {self.tenant}"

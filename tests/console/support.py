@@ -6,6 +6,7 @@ from uuid import uuid4
 from django.test import Client
 
 from retention.models import Membership, User
+from retention_console.signin.events import PROVED
 
 
 def make_user(**fields):
@@ -37,8 +38,12 @@ def inspector(tenant, date_from=date(2012, 4, 1), date_to=date(2013, 3, 31), use
 
 
 def signed_in(user):
+    """A client past both the password and the second factor."""
     client = Client()
     client.force_login(user)
+    session = client.session
+    session[PROVED] = str(user.id)
+    session.save()
     return client
 
 

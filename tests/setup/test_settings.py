@@ -145,7 +145,7 @@ def test_the_admin_and_its_styles_are_served_with_debug_off(client, db):
     login = client.get("/", follow=True)
     styles = client.get("/static/admin/css/base.css")
 
-    assert login.redirect_chain[-1][0] == "/admin/login/?next=/admin/"
+    assert login.redirect_chain[-1][0] == "/accounts/login/?next=/admin/"
     assert (login.status_code, styles.status_code) == (200, 200)
     assert b"body" in styles.getvalue()
 

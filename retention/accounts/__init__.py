@@ -1,0 +1,1 @@
+"""Who may sign in, and as what. The log knows people by id alone."""

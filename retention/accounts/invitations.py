@@ -1,0 +1,51 @@
+"""The mails about an account. A link to set a password goes to its owner's address alone."""
+
+from datetime import timedelta
+
+import structlog
+from django.conf import settings
+from django.core.mail import send_mail
+from django.template.loader import render_to_string
+from django.utils import translation
+from django.utils.translation import gettext as _
+
+from retention.accounts import credentials
+from retention.models import Membership, User
+
+logger = structlog.get_logger(__name__)
+
+
+def mail_leaves() -> bool:
+    """Without EMAIL_URL, mail is only written to files."""
+    return not any(kind in settings.EMAIL_BACKEND for kind in ("filebased", "console", "dummy"))
+
+
+def invite(user: User, membership: Membership | None = None) -> bool:
+    """Tell someone of their access, with a link if they have no password. False if mail failed."""
+    link = "" if user.has_usable_password() else credentials.link(user)
+    with translation.override(user.language):
+        subject = _("You have access to the Retention Console")
+        return _send(user, subject, "invitation", link=link, membership=membership)
+
+
+def send_password_link(email: str) -> None:
+    user = User.objects.filter(email=email.lower()).first()
+    if user and user.is_staff:
+        with translation.override(user.language):
+            subject = _("Set a new password for the Retention Console")
+            _send(user, subject, "password", link=credentials.link(user))
+
+
+def _send(user: User, subject: str, template: str, **context: object) -> bool:
+    if not (user.is_active and user.email):
+        return True
+    days = timedelta(seconds=settings.PASSWORD_RESET_TIMEOUT).days
+    context |= {"console": settings.RETENTION_BASE_URL, "days": days}
+    body = render_to_string(f"account/mail/{template}.txt", context).strip() + "\n"
+    try:
+        send_mail(subject, body, None, [user.email])
+    except OSError as error:
+        # The server's own words may repeat the address.
+        logger.error("account.mail_failed", user_id=str(user.id), error=type(error).__name__)
+        return False
+    return True

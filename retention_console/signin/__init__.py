@@ -1,0 +1,1 @@
+"""Signing in: django-allauth, with a second factor that nobody can skip."""

@@ -1,0 +1,78 @@
+"""The views that allauth's own would not do for: those copy the address into a second table."""
+
+from typing import Any
+
+from allauth.account.forms import ResetPasswordForm
+from allauth.account.views import PasswordResetView
+from allauth.mfa.base.views import AuthenticateView
+from django.conf import settings
+from django.contrib import messages
+from django.contrib.auth import logout
+from django.contrib.auth.views import PasswordResetConfirmView
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.shortcuts import redirect
+from django.utils.translation import gettext as _
+from django.views import i18n
+
+from retention.accounts import credentials, invitations
+from retention.models import User
+from retention_console.signin.events import save_language
+
+
+class _AddressForm(ResetPasswordForm):  # type: ignore[misc]
+    def save(self, request: HttpRequest, **_options: Any) -> None:
+        """`_ThenMail` sends the link."""
+
+
+class _ThenMail(HttpResponseRedirect):
+    """Mails once the answer has left, so that its timing doesn't tell who has an account."""
+
+    def __init__(self, url: str, email: str) -> None:
+        super().__init__(url)
+        self.email = email
+
+    def close(self) -> None:
+        try:
+            invitations.send_password_link(self.email)
+        finally:
+            super().close()
+
+
+class ForgotPassword(PasswordResetView):  # type: ignore[misc]
+    form_class = _AddressForm
+
+    def form_valid(self, form: Any) -> HttpResponse:
+        response: HttpResponse = super().form_valid(form)
+        if isinstance(response, HttpResponseRedirect):
+            return _ThenMail(response.url, form.cleaned_data["email"])
+        return response
+
+
+class SetPassword(PasswordResetConfirmView):
+    """Where a mailed link leads. It signs nobody in, so it is no way past the second factor."""
+
+    template_name = "account/password_set.html"
+
+    def get_user(self, uidb64: str) -> Any:
+        user = super().get_user(uidb64)
+        return user if user and user.is_active else None
+
+    def form_valid(self, form: Any) -> HttpResponse:
+        credentials.set_password(form.user, form.cleaned_data["new_password1"])
+        logout(self.request)
+        messages.success(self.request, _("Your password is set. Sign in with it."))
+        return redirect(settings.LOGIN_URL)
+
+
+class GiveCode(AuthenticateView):  # type: ignore[misc]
+    def dispatch(self, request: HttpRequest) -> Any:
+        # allauth takes a form without a code for a security key's, even when keys are off.
+        if request.method == "POST" and "code" not in request.POST:
+            return redirect(request.path)
+        return super().dispatch(request)
+
+
+def set_language(request: HttpRequest) -> HttpResponse:
+    if isinstance(request.user, User):
+        save_language(request.user, request.POST.get("language"))
+    return i18n.set_language(request)
