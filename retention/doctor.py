@@ -13,7 +13,7 @@ from django.db.migrations.executor import MigrationExecutor
 from django.utils.timesince import timesince
 
 from retention import db, store
-from retention.alerts import delivering
+from retention.alerts import delivering, mail
 from retention.classifier import RETRIES
 from retention.models import Clock, Installation, Job
 from retention.models.alerts import Channel, DeliveryStatus
@@ -24,7 +24,6 @@ OLDEST_POSTGRES = 15
 MOST_SKEW = timedelta(seconds=5)
 SILENT_AFTER = timedelta(minutes=5)
 OVERDUE_AFTER = timedelta(minutes=30)
-SMTP = "django.core.mail.backends.smtp.EmailBackend"
 
 
 class State(StrEnum):
@@ -215,7 +214,7 @@ def _channels() -> str:
 
 
 def _mail() -> str:
-    if settings.EMAIL_BACKEND != SMTP:
+    if not mail.leaves_the_machine():
         raise _Fault("Mail never leaves this machine, so it reaches nobody.")
     return f"Sent through {settings.EMAIL_HOST}."
 

@@ -17,7 +17,7 @@ MAIL = {"EMAIL_URL": "smtp://127.0.0.1:9"}  # neither is ever contacted
 @pytest.fixture
 def sound(gcs, settings):
     settings.RETENTION_ALERT_EMAIL, settings.RETENTION_ALERT_BACKUP = "ops@example.com", WEBHOOK
-    settings.EMAIL_BACKEND = doctor.SMTP
+    settings.EMAIL_BACKEND = "django.core.mail.backends.smtp.EmailBackend"
     store.claimed()
     heartbeat.beat()
     now = db.now()
