@@ -218,6 +218,14 @@ class Receipt(Record, Document):
                     ON CONFLICT DO NOTHING;
                 END IF;""",
             ),
+            before_row(
+                "lapse_approval",
+                pgtrigger.Update,
+                f"""
+                IF {changed("retention_expires_at", *_DATES)} THEN
+                    NEW.approval_id = NULL;
+                END IF;""",
+            ),
             after_delete(
                 "guard_delete",
                 f"""

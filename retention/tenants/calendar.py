@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from typing import cast
 
-from django.db.models.expressions import RawSQL
-from django.db.models.fields import BooleanField
 from django.utils.translation import gettext as _
 
 from retention import db, terms
 from retention.audit import log
 from retention.errors import Refused
 from retention.models import FiscalYear, Receipt, Tenant, rules
+from retention.models.queries import Rule
 from retention.outbox import queue
 from retention.tenants import derivation, years
 from retention.terms import DAY, YearEnd
@@ -144,7 +143,7 @@ class Calendar:
     def _insert(self) -> None:
         if not self.made:
             return
-        if _have_receipts(self.tenant, self.made):
+        if Receipt.objects.filter(dated_in(self.made), tenant=self.tenant).exists():
             # They were kept for lack of a year, so this is an edit that may make them due.
             for year in self.made:
                 year.due_at = max(_due(year), self._now + years.grace())
@@ -162,10 +161,10 @@ def multirange(spans: Iterable[FiscalYear]) -> str:
     return "{" + ",".join(f"[{year.starts_on},{year.ends_on}]" for year in spans) + "}"
 
 
-def _have_receipts(tenant: Tenant, spans: list[FiscalYear]) -> bool:
-    sql = f"%s::datemultirange @> ANY({rules.term_dates('receipts')})"
-    inside = RawSQL(sql, [multirange(spans)], BooleanField())  # noqa: S611 - our own text
-    return Receipt.objects.filter(inside, tenant=tenant).exists()
+def dated_in(spans: Iterable[FiscalYear]) -> Rule:
+    """Whether any date that a receipt has, or had, lies in one of these years."""
+    days = multirange(spans)
+    return Rule(lambda r: f"'{days}'::datemultirange @> ANY({rules.term_dates(r)})")
 
 
 def explain(receipt: Receipt) -> str:

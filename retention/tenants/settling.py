@@ -7,9 +7,9 @@ from django.db import connection
 from retention import db
 from retention.audit import log
 from retention.errors import Refused
-from retention.models import FiscalYear, Tenant, User, rules
+from retention.models import DisposalApproval, FiscalYear, Receipt, Tenant, User, rules
 from retention.tenants import years
-from retention.tenants.calendar import Calendar
+from retention.tenants.calendar import Calendar, dated_in
 
 
 def settle(tenant: Tenant, actor: User | None = None) -> list[Refused]:
@@ -32,8 +32,13 @@ def settle(tenant: Tenant, actor: User | None = None) -> list[Refused]:
 
 
 def _settle(tenant: Tenant, year: FiscalYear, now: datetime) -> None:
+    before = year.expires_at
     years.derive(tenant, year, now, edited=True)
     year.save(update_fields=["last_day", "expires_at", "due_at", "settled"])
+    if year.expires_at != before and DisposalApproval.objects.filter(tenant=tenant).exists():
+        # They were approved under another term, even where the new one is over too.
+        approved = Receipt.objects.filter(dated_in([year]), tenant=tenant).exclude(approval=None)
+        approved.update(approval=None)
 
 
 def cover(tenant: Tenant) -> list[Refused]:

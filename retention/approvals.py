@@ -1,0 +1,124 @@
+"""Disposal approval: for a tenant that requires it, expired receipts wait for a named person."""
+
+from collections.abc import Iterator
+from datetime import date
+from itertools import chain
+from typing import NamedTuple
+
+from django.contrib.postgres.aggregates import StringAgg
+from django.db.models import (
+    Case,
+    Count,
+    Exists,
+    Func,
+    OuterRef,
+    QuerySet,
+    Subquery,
+    TextField,
+    UUIDField,
+    Value,
+    When,
+)
+from django.db.models.functions import Concat
+from django.utils.translation import gettext as _
+
+from retention import db, spreadsheet
+from retention.audit import log
+from retention.errors import Refused
+from retention.models import DisposalApproval, FiscalYear, Receipt, ReceiptVersion, Tenant, User
+from retention.models.queries import ReceiptQuerySet
+from retention.tenants.calendar import dated_in
+
+COLUMNS = (
+    *("id", "version", "reference", "transaction_date", "received_on", "amount", "currency"),
+    *("counterparty", "document_type", "retention_expires_at", "checksum"),
+)
+_SHA256 = "encode(sha256(convert_to(%(expressions)s, 'UTF8')), 'hex')"
+_VERSION = Subquery(
+    ReceiptVersion.objects.filter(receipt=OuterRef("id")).order_by("-number").values("number")[:1]
+)
+
+
+class Listing(NamedTuple):
+    receipts: int
+    digest: str
+
+
+def tenants_waiting(tenants: QuerySet[Tenant]) -> QuerySet[Tenant]:
+    """Those with anything to approve. Cheap: it stops at each one's first such receipt."""
+    unapproved = Receipt.objects.expired().filter(tenant=OuterRef("id"), approval=None)
+    return tenants.filter(Exists(unapproved), requires_approval=True)
+
+
+def years_waiting(tenants: QuerySet[Tenant]) -> list[tuple[FiscalYear, int]]:
+    """Each fiscal year that has receipts to approve, and how many."""
+    waiting_tenants = tenants_waiting(tenants).prefetch_related("fiscal_years").order_by("name")
+    years = {t: sorted(t.fiscal_years.all(), key=lambda y: y.ends_on) for t in waiting_tenants}
+    if not years:
+        return []
+    first, *others = (
+        _by_year(tenant, own).values_list("year").annotate(Count("*"))
+        for tenant, own in years.items()
+    )
+    counts = dict(first.union(*others, all=True))
+    return [(year, counts[year.id]) for year in chain(*years.values()) if year.id in counts]
+
+
+def _by_year(tenant: Tenant, years: list[FiscalYear]) -> ReceiptQuerySet:
+    """A receipt in two years is listed under the one that keeps it longest."""
+    longest_first = sorted(years, key=lambda y: (y.last_day or date.max, y.ends_on), reverse=True)
+    year = Case(
+        *(When(dated_in([each]), then=Value(each.id)) for each in longest_first),
+        output_field=UUIDField(),
+    )
+    return Receipt.objects.expired(tenant.id).filter(approval=None).annotate(year=year)
+
+
+def waiting(year: FiscalYear) -> ReceiptQuerySet:
+    if not Tenant.objects.filter(id=year.tenant_id, requires_approval=True).exists():
+        return Receipt.objects.all().none()
+    return _by_year(year.tenant, list(year.tenant.fiscal_years.all())).filter(year=year.id)
+
+
+def listing(receipts: ReceiptQuerySet) -> Listing:
+    """The digest outlives the receipts, so it takes in their details only by version number."""
+    line = Concat("id", Value(","), _VERSION, Value("\n"), output_field=TextField())
+    digest = Func(StringAgg(line, "", order_by="id"), template=_SHA256, output_field=TextField())
+    found = receipts.aggregate(receipts=Count("*"), digest=digest)
+    return Listing(found["receipts"], found["digest"] or "")
+
+
+def _require(found: Listing, digest: str) -> None:
+    if not found.receipts:
+        raise Refused(_("No receipt of this fiscal year is waiting for approval."))
+    if found.digest != digest:
+        raise Refused(_("The list has changed since it was shown. Check the new list first."))
+
+
+def download(year: FiscalYear, digest: str, actor: User) -> Iterator[bytes]:
+    """The list that has this digest, as CSV."""
+    receipts = waiting(year)
+    _require(listing(receipts), digest)
+    log.record(year.tenant_id, "disposal.list_downloaded", year.id, actor, digest=digest)
+    rows = receipts.annotate(version=_VERSION).order_by("transaction_date", "reference")
+    return spreadsheet.stream(chain([[COLUMNS]], db.chunks(rows.values_list(*COLUMNS), 2000)))
+
+
+def approve(year: FiscalYear, digest: str, actor: User) -> DisposalApproval:
+    """Approve the list that has this digest, or nothing."""
+    with db.locked("hold", year.tenant_id):
+        approval = DisposalApproval.objects.create(
+            tenant=year.tenant,
+            fiscal_year_ends_on=year.ends_on,
+            approved_by=actor,
+            receipt_count=0,
+        )
+        # Marking first and checking what was marked leaves no gap for an arrival to slip through.
+        waiting(year).update(approval=approval)
+        marked = listing(Receipt.objects.filter(tenant=year.tenant_id, approval=approval))
+        _require(marked, digest)
+        approval.receipt_count, approval.list_digest = marked
+        approval.save(update_fields=["receipt_count", "list_digest"])
+        facts = {"fiscal_year_ends_on": year.ends_on, **marked._asdict()}
+        log.record(year.tenant_id, "disposal.approved", approval.id, actor, **facts)
+    return approval
