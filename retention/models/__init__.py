@@ -32,6 +32,7 @@ from retention.models.receipts import (
     ReceiptVersion,
 )
 from retention.models.reconciliations import IgnoredPrefix, Reconciliation
+from retention.models.searching import FormerDetails
 from retention.models.sweeps import NIL, SweepCheckpoint, SweepRun, SweepStatus, SweepTrigger
 from retention.models.system import Installation, Job, ScheduleMark
 from retention.models.tenants import FiscalYear, Loss, Tenant, TenantKind, TenantStatus
@@ -58,6 +59,7 @@ __all__ = [
     "Drill",
     "ErrorClass",
     "FiscalYear",
+    "FormerDetails",
     "HoldPlacement",
     "IgnoredPrefix",
     "Import",

@@ -114,7 +114,15 @@ class DeletionEvent(SaltedRecord):
             ),
         )
         indexes = (
-            models.Index(name="deletion_events_by_time", fields=["tenant", "occurred_at"]),
+            models.Index(
+                name="deletion_events_search",
+                fields=["tenant", "occurred_at", "id"],
+                include=["transaction_date", "received_on", "reason", "gcs_delete_status"],
+            ),
+            models.Index(name="deletion_events_newest", fields=["occurred_at"]),
+            models.Index(
+                name="deletion_events_by_hold", fields=["hold"], condition=Q(hold__isnull=False)
+            ),
             models.Index(name="deletion_events_reference", fields=["tenant", "reference"]),
             models.Index(name="deletion_events_object", fields=["object_name"], condition=FINAL),
         )
@@ -172,6 +180,13 @@ class AuditEntry(Record):
                 fields=["actor", "occurred_at"],
                 condition=Q(actor__isnull=False),
             ),
+            models.Index(
+                name="audit_log_search",
+                fields=["tenant", "occurred_at", "sequence", "id"],
+                include=["subject_id", "actor", "event"],
+            ),
+            models.Index(name="audit_log_newest", fields=["occurred_at"]),
+            models.Index(name="audit_log_by_event", fields=["event", "occurred_at"]),
         )
         triggers = (append_only("audit_log"),)
 

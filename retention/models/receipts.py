@@ -25,6 +25,7 @@ from retention.models.base import (
     take_hold_lock,
 )
 from retention.models.queries import ReceiptQuerySet
+from retention.models.searching import KEEP_FORMER_DETAILS, counterparty_key
 from retention.models.tenants import FiscalYear, Tenant
 from retention.models.users import User
 
@@ -134,6 +135,7 @@ _IDENTITY = ("id", "tenant_id", "reference", "object_name", "generation", "store
 _CONTENT = ("size", "checksum", "checksum_algorithm", "crc32c")
 _DATES = ("transaction_date", "received_on", "assumed_received_on")
 _CLOCK = "clock_timestamp()"
+NEWEST_FIRST = (models.F("transaction_date").desc(nulls_last=True), models.F("id").desc())
 
 
 def _any_deleted(condition: str) -> str:
@@ -152,6 +154,7 @@ class Receipt(Record, Document):
     # From its commit, a missing object is our own doing.
     disposal_intent_at = models.DateTimeField(_("disposal begun"), null=True)
     fenced_by = models.UUIDField(null=True)  # the hold that last fenced the object
+    counterparty_key = counterparty_key()
 
     objects = ReceiptQuerySet.as_manager()
 
@@ -181,6 +184,20 @@ class Receipt(Record, Document):
         )
         indexes = (
             models.Index(name="receipts_expiry", fields=["tenant", "retention_expires_at"]),
+            models.Index(*NEWEST_FIRST, name="receipts_by_date", include=["tenant"]),
+            # Any search within a tenant is at worst one pass over its part of this index.
+            models.Index(
+                models.F("tenant"),
+                *NEWEST_FIRST,
+                name="receipts_search",
+                include=[
+                    *_DATES[1:],
+                    "counterparty_key",
+                    "amount",
+                    "document_type",
+                    "former_dates",
+                ],
+            ),
             models.Index(
                 name="receipts_with_intent",
                 fields=["tenant"],
@@ -271,6 +288,7 @@ class ReceiptVersion(SaltedRecord, Details):
         )
         triggers = (
             never(pgtrigger.Update | pgtrigger.Truncate, "a version cannot be changed"),
+            *KEEP_FORMER_DETAILS,
             after_delete(
                 "go_with_receipt",
                 refuse(
