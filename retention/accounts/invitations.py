@@ -4,20 +4,15 @@ from datetime import timedelta
 
 import structlog
 from django.conf import settings
-from django.core.mail import send_mail
 from django.template.loader import render_to_string
 from django.utils import translation
 from django.utils.translation import gettext as _
 
 from retention.accounts import credentials
+from retention.alerts import mail
 from retention.models import Membership, User
 
 logger = structlog.get_logger(__name__)
-
-
-def mail_leaves() -> bool:
-    """Without EMAIL_URL, mail is only written to files."""
-    return not any(kind in settings.EMAIL_BACKEND for kind in ("filebased", "console", "dummy"))
 
 
 def invite(user: User, membership: Membership | None = None) -> bool:
@@ -43,7 +38,7 @@ def _send(user: User, subject: str, template: str, **context: object) -> bool:
     context |= {"console": settings.RETENTION_BASE_URL, "days": days}
     body = render_to_string(f"account/mail/{template}.txt", context).strip() + "\n"
     try:
-        send_mail(subject, body, None, [user.email])
+        mail.send(user.email, subject, body)
     except OSError as error:
         # The server's own words may repeat the address.
         logger.error("account.mail_failed", user_id=str(user.id), error=type(error).__name__)

@@ -12,6 +12,7 @@ from django.utils.translation import gettext_lazy as _
 from retention.accounts import invitations, roles
 from retention.admin.actions import Action, Data
 from retention.admin.forms import ConsoleForm, DayField
+from retention.alerts import mail
 from retention.errors import Refused
 from retention.models import Membership, User
 
@@ -51,7 +52,7 @@ def invite(
     """No page ever shows the link, and the answer is the same for a new and a known address."""
     if not invitations.invite(user, membership):
         level, text = messages.ERROR, _("Saved, but the mail to %(email)s could not be sent.")
-    elif not invitations.mail_leaves():
+    elif not mail.leaves_the_machine():
         level = messages.WARNING
         text = _("Saved. No mail server is set up, so the mail to %(email)s went to a file.")
     else:

@@ -1,7 +1,6 @@
 """The sample tenants and their receipts. Loading again carries on, and adds nothing twice."""
 
 import csv
-import secrets
 from datetime import date, timedelta
 from io import StringIO
 from pathlib import Path
@@ -13,9 +12,8 @@ from django.utils import timezone
 
 from retention.demo import pdf
 from retention.errors import Refused
-from retention.models import LegalHold, Tenant, User
+from retention.models import LegalHold, Tenant
 
-OPERATOR = "operator@example.com"
 YEARS = 14
 MONTHS = (5, 7, 9)  # with their received dates, in one fiscal year for each sample tenant
 
@@ -112,12 +110,3 @@ def _write(sample: Sample, today: date) -> Path:
             received = min(day + timedelta(days=3), today)
             rows.writerow((number, day, received, amount, seller, "領収書", item, f"{number}.pdf"))
     return index
-
-
-def operator_password() -> str:
-    """Only its hash is kept, so each run gives the operator a new one."""
-    operator, _created = User.objects.get_or_create(email=OPERATOR, defaults={"is_operator": True})
-    password = secrets.token_urlsafe(12)
-    operator.set_password(password)
-    operator.save(update_fields=["password"])
-    return password

@@ -1,4 +1,4 @@
-"""Only what the console uses: no sign-up, no change of address, no turning the second factor off."""
+"""Only what we use: no sign-up, no change of address, no turning the second factor off."""
 
 from allauth.account import views as account
 from allauth.mfa.base import views as second_factor

@@ -43,7 +43,7 @@ def test_the_demo_sweeps_suggests_commands_that_work_and_serves_on_a_second_run(
         browser.trust_env = False
         login = browser.get(url).url
         form = {
-            "username": "operator@example.com",
+            "login": "operator@example.com",
             "password": re.search(r"Password: (\S+)", said)[1],
             "csrfmiddlewaretoken": browser.cookies["csrftoken"],
         }

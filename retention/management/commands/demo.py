@@ -17,7 +17,7 @@ from django.core.wsgi import get_wsgi_application
 from django.db import connections
 
 from retention import slices
-from retention.demo import samples
+from retention.demo import people, samples
 from retention.management.base import RetentionCommand
 from retention.management.signals import stopping_gracefully
 from retention.models import LegalHold, Receipt
@@ -73,12 +73,12 @@ class Command(RetentionCommand):
     def serve(self) -> None:
         with _listen() as server, stopping_gracefully(), _worker():
             server.set_app(get_wsgi_application())
-            password = samples.operator_password()
+            password = people.load()
             threading.Thread(target=server.serve_forever, daemon=True).start()
             self.out.print(f"\nThe console: http://{HOST}:{server.server_port}/", style="bold")
-            self.out.print(
-                f"  Email:    {samples.OPERATOR}\n  Password: {password}\nCtrl-C stops it."
-            )
+            self.out.print(f"  Email:    {people.OPERATOR}\n  Password: {password}")
+            self.out.print(f"  It also signs in {people.OFFICER} and {people.INSPECTOR}.")
+            self.out.print("Ctrl-C stops it.")
             while not slices.stopping.is_set():
                 time.sleep(0.2)
             server.shutdown()
