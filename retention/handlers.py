@@ -31,7 +31,11 @@ def pause_after_failure(job: Job) -> int:
 
 def _late(path: str) -> Callable[..., object]:
     """A function that is imported only when called, so that a command starts quickly."""
-    return lambda *args: import_string(f"retention.{path}")(*args)
+
+    def call(*args: object) -> object:
+        return import_string(f"retention.{path}")(*args)
+
+    return call
 
 
 def _tenant(job: Job) -> Tenant:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import islice
 from uuid import UUID
 
 from django.db.models import F, Q
@@ -56,7 +57,7 @@ def _relay_and_retry(only: Q) -> dict[UUID, bool]:
     """The next run may be a day away, so what may well work next time is tried again now."""
     outcomes: dict[UUID, bool] = {}
     again = Job.objects.none()
-    for retries_left in attempts():
+    for _ in islice(attempts(), MOST_TURNS):
         again.update(run_after=Clock())
         outcomes |= _relay(only)
         failed = [job_id for job_id, fine in outcomes.items() if not fine]
@@ -64,7 +65,7 @@ def _relay_and_retry(only: Q) -> dict[UUID, bool]:
         again = Job.objects.filter(
             Q(id__in=failed) | Q(id__in=outcomes, kind=queue.DELIVER_ALERT)
         ).exclude(Q(id__in=defeated.values("subject_id")) | SWEEPS)
-        if not (retries_left and again.exists()):
+        if not again.exists():
             break
     return outcomes
 
@@ -83,6 +84,7 @@ def sweep_and_relay(
     if not slices.over():
         uploading = schedules.tenants_with_pending_uploads()
         queue.enqueue_unless_owed(queue.FINISH_UPLOADS, [k for k in uploading if k in endings])
+        queue.enqueue_unless_owed(queue.WATCH, [None])
         # Another sweep would only meet again what has just defeated this one.
         futile = SWEEPS & ~Q(tenant__in=swept)
         outcomes |= _relay_and_retry(theirs & ~futile)

@@ -6,9 +6,9 @@ from typing import Any
 from uuid import uuid4
 
 import structlog
-from django.conf import settings
 from django.db.models import Q
 from django.dispatch import receiver
+from django_q.conf import Conf
 from django_q.models import Schedule
 from django_q.signals import post_execute_in_worker
 from django_q.tasks import async_task
@@ -31,7 +31,7 @@ def work() -> None:
     last_start = time.monotonic() + QUICK_SECONDS
     with ExitStack() as held:
         # One seat fewer than there are workers: routine work never occupies the last.
-        seats = (f"seat{number}" for number in range(1, settings.Q_CLUSTER["workers"]))
+        seats = (f"seat{number}" for number in range(1, Conf.WORKERS))
         seated = any(held.enter_context(db.alone(seat, CLUSTER)) for seat in seats)
         while time.monotonic() < last_start and not slices.stopping.is_set():
             if not tasks.run_slice(Q() if seated else Q(kind__in=queue.URGENT)):

@@ -35,8 +35,8 @@ class Command(RetentionCommand):
         return bool(settings.RETENTION_DEMO)
 
     def handle(self, *args: Any, **options: Any) -> None:
-        # The sweep's table says what its log lines about skipped receipts would.
-        logging.disable(logging.INFO)
+        # The table says what the log would about skipped receipts, and alerts have nowhere to go.
+        logging.disable(logging.WARNING)
         try:
             samples.load()
             self.introduce()
