@@ -47,4 +47,4 @@ def _in_range(tenant: Tenant, first: date | None, last: date | None) -> Rule:
     days = ", ".join(f"'{day.isoformat()}'::date" if day else "NULL::date" for day in (first, last))
     row = f"VALUES (NULL::uuid, {literal(tenant.id)}, '{Scope.RANGE.value}', {days})"
     hold = f"({row}) AS h (id, tenant_id, scope, date_from, date_to)"
-    return Rule(lambda r: f"EXISTS (SELECT FROM {hold} WHERE {rules.covers('h', r)})")  # noqa: S608
+    return Rule(lambda r: f"EXISTS (SELECT FROM {hold} WHERE {rules.covers('h', r)})")

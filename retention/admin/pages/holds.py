@@ -7,7 +7,9 @@ from uuid import UUID
 
 from django import forms
 from django.contrib import messages
+from django.contrib.admin.helpers import ACTION_CHECKBOX_NAME
 from django.http import HttpResponseRedirect
+from django.http.response import HttpResponseBase
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
@@ -18,7 +20,7 @@ from retention.admin.counts import capped
 from retention.admin.forms import ConsoleForm, DayField, ReasonField
 from retention.errors import Refused
 from retention.holds import coverage, placing
-from retention.models import LegalHold, Receipt, Tenant
+from retention.models import FINAL, DeletionEvent, LegalHold, Receipt, Tenant
 from retention.storage.errors import StoreError
 
 LARGEST_SELECTION = 1000
@@ -118,6 +120,17 @@ class PlaceHoldOnReceipt(Placing, RowAction[Receipt]):
 
 class PlaceHoldOnSelected(Placing, SelectionAction[Receipt]):
     name = "place_hold_on_selected"
+
+    def respond(self) -> HttpResponseBase:
+        """A sweep may have taken some of the ticked receipts since the list was drawn."""
+        response = super().respond()
+        ticked = self.request.POST.getlist(ACTION_CHECKBOX_NAME)
+        gone = self.access.visible(DeletionEvent).filter(FINAL, receipt_id__in=ticked)
+        if references := ", ".join(gone.values_list("reference", flat=True)):
+            messages.warning(
+                self.request, _("Already gone: %(receipts)s.") % {"receipts": references}
+            )
+        return response
 
     def extents(self, data: Data) -> dict[Tenant, dict[str, Any]]:
         rows = self.rows.order_by().values_list("tenant_id", "id")[: LARGEST_SELECTION + 1]

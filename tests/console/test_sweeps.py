@@ -1,0 +1,80 @@
+import pytest
+
+from retention import tasks
+from retention.holds import placing
+from retention.models import AuditEntry, Job, Receipt, SweepRun
+from retention.sweep import checkpoint, runner
+from tests.console.support import confirm, officer, signed_in
+from tests.factories import make_receipt, make_receipts, make_tenant
+
+RUNS = "/admin/retention/sweeprun/"
+
+
+@pytest.fixture
+def tenant(gcs):
+    return make_tenant()
+
+
+def test_a_preview_lists_what_would_go_and_destroys_nothing(gcs, tenant):
+    doomed, held = make_receipts(gcs, tenant, 2)
+    make_receipt(gcs, tenant, expires_in_days=9)
+    placing.place(tenant, "Audit", receipt_ids=[held.id])
+    client = signed_in(officer(tenant))
+
+    text = client.get(confirm(client, f"{RUNS}preview_sweep/", tenant=tenant.id).url).text
+
+    assert "would destroy now: 1." in text
+    assert doomed.reference in text
+    assert held.reference not in text
+    assert "under a hold" in text
+    assert Receipt.objects.count() == 3
+
+
+def test_sweep_now_is_queued_once_and_audited_with_its_actor(gcs, tenant):
+    make_receipts(gcs, tenant, 2)
+    bystander = make_receipt(gcs, make_tenant("other"))
+    client = signed_in(user := officer(tenant))
+
+    confirm(client, f"{RUNS}sweep_now/", tenant=tenant.id)
+    confirm(client, f"/admin/retention/tenant/{tenant.id}/sweep_now/")
+
+    assert Job.objects.filter(kind="sweep").count() == 1
+    assert [e.actor for e in AuditEntry.objects.filter(event="sweep.requested")] == [user, user]
+    assert "No worker is running" in client.get(RUNS).text
+    tasks.relay()
+    assert list(Receipt.objects.all()) == [bystander]
+    assert "hx-trigger" not in client.get(RUNS).text
+
+
+def test_an_officer_can_neither_sweep_another_tenant_nor_see_it_swept(tenant):
+    other = make_tenant("other")
+    client = signed_in(officer(tenant))
+    confirm(client, f"{RUNS}sweep_now/", tenant=other.id)
+    assert not Job.objects.exists()
+
+    confirm(signed_in(officer(other)), f"{RUNS}sweep_now/", tenant=other.id)
+    assert Job.objects.exists()
+    assert "queued or running" not in client.get(RUNS).text
+
+
+def test_a_running_sweep_shows_its_progress_and_keeps_reloading(tenant):
+    run = checkpoint.begin(tenant)
+    SweepRun.objects.update(selected=4000, destroyed=1500)
+    client = signed_in(officer(tenant))
+
+    for url in (RUNS, f"{RUNS}{run.id}/change/"):
+        assert "1,500 of 4,000" in client.get(url).text
+        assert "hx-trigger" in client.get(url).text
+    assert "hx-trigger" in client.get("/admin/retention/sweepcheckpoint/").text
+
+
+def test_links_filter_the_runs(tenant):
+    runner.sweep([tenant])
+    client = signed_in(officer(tenant))
+
+    def count(**filters):
+        return client.get(RUNS, filters).context["cl"].result_count
+
+    since = {"started_at__gte": "2020-01-01T00:00+09:00", "tenant": tenant.id}
+    assert count(status="completed", trigger__exact="daily_sweep", **since) == 1
+    assert count(status="failed") == count(started_at__lt="2020-01-01T00:00+09:00") == 0
