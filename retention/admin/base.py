@@ -1,12 +1,10 @@
 """What every page has in common: scoped, read-only, and quick on millions of rows."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import Any, ClassVar
 
 from django.contrib import admin
 from django.core.exceptions import PermissionDenied, ValidationError
-from django.core.paginator import Paginator
 from django.db.models import Model, QuerySet
 from django.http import Http404, HttpRequest
 from django.http.response import HttpResponseBase
@@ -17,20 +15,12 @@ from unfold.admin import ModelAdmin
 
 from retention.access import PERMISSIONS, Access
 from retention.admin.actions import Action, RowAction, SelectionAction
-from retention.admin.requests import access
+from retention.admin.paging import CappedPaginator, page_asked
+from retention.admin.requests import access, actor
+from retention.audit import inspections
 from retention.models import Tenant
 
-MOST_COUNTED = 10_000
 View = Callable[..., HttpResponseBase]
-
-
-class CappedPaginator(Paginator):  # type: ignore[type-arg]
-    """Counting millions of rows takes longer than everything else on the page."""
-
-    @cached_property
-    def count(self) -> int:
-        rows: Any = self.object_list
-        return int(rows.order_by()[:MOST_COUNTED].count())
 
 
 class TenantFilter(admin.SimpleListFilter):
@@ -56,7 +46,6 @@ class RecordAdmin(ModelAdmin):  # type: ignore[misc]
     # Fields that a link may filter on, besides list_filter. Any other could be probed for.
     link_filters: ClassVar[Sequence[str]] = ()
 
-    paginator = CappedPaginator
     list_per_page = 50
     list_max_show_all = 0
     show_full_result_count = False
@@ -94,6 +83,11 @@ class RecordAdmin(ModelAdmin):  # type: ignore[misc]
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         return access(request).visible(self.model).order_by(*self.get_ordering(request))
 
+    def get_paginator(
+        self, request: HttpRequest, queryset: QuerySet[Any], per_page: int, *args: Any
+    ) -> CappedPaginator:
+        return CappedPaginator(queryset, per_page, page_asked(request))
+
     def find(self, reach: Access, object_id: str) -> Any:
         """A row outside the user's reach is no different from one that doesn't exist."""
         try:
@@ -125,6 +119,7 @@ class RecordAdmin(ModelAdmin):  # type: ignore[misc]
         if not self.has_view_permission(request):
             raise PermissionDenied
         obj = self.find(access(request), object_id)
+        inspections.opened_record(access(request), actor(request), obj)
         context = {
             "title": capfirst(self.opts.verbose_name),
             "buttons": self._buttons(request, obj),
@@ -138,7 +133,9 @@ class RecordAdmin(ModelAdmin):  # type: ignore[misc]
             "buttons": self._buttons(request),
             **(extra_context or {}),
         }
-        return _with_buttons(super().changelist_view(request, context))
+        response = super().changelist_view(request, context)
+        inspections.opened_list(access(request), actor(request), self.model)
+        return _with_buttons(response)
 
     # Named actions
 

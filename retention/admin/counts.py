@@ -4,7 +4,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from retention.admin.base import MOST_COUNTED
+from retention.admin.paging import MOST_COUNTED
 
 
 def capped(*selections: QuerySet[Any]) -> str:
