@@ -1,5 +1,6 @@
 """Where allauth meets our users and our log."""
 
+import time
 from base64 import urlsafe_b64encode
 from typing import Any
 
@@ -13,13 +14,20 @@ from django.utils.translation import gettext as _
 
 from retention.accounts import credentials, roles
 from retention.models import User
+from retention_console.signin.events import SIGNED_IN_AT
 
+_RECENT_SECONDS = 300
 _UNSAID = {"account/messages/logged_in.txt", "account/messages/logged_out.txt"}
 
 
 class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
     def is_open_for_signup(self, request: HttpRequest) -> bool:
         return False
+
+    def is_reauthentication_required(self, **purpose: Any) -> bool:
+        """Someone who has only just signed in is not asked for their password again."""
+        age = time.time() - self.request.session.get(SIGNED_IN_AT, 0)
+        return bool(age > _RECENT_SECONDS and super().is_reauthentication_required(**purpose))
 
     def set_password(self, user: User, password: str) -> None:
         credentials.set_password(user, password)

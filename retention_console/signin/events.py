@@ -1,5 +1,6 @@
 """What follows from signing in and enrolling."""
 
+import time
 from typing import Any
 
 from allauth.account.signals import user_logged_in
@@ -14,6 +15,7 @@ from retention.models import User
 
 # In the session: the id of the user who gave a code in it.
 PROVED = "second_factor_of"
+SIGNED_IN_AT = "signed_in_at"
 
 
 def save_language(user: User, language: str | None) -> None:
@@ -24,6 +26,7 @@ def save_language(user: User, language: str | None) -> None:
 @receiver(user_logged_in)
 def _signed_in(request: HttpRequest, user: User, **_more: Any) -> None:
     save_language(user, request.COOKIES.get(settings.LANGUAGE_COOKIE_NAME))
+    request.session[SIGNED_IN_AT] = time.time()
     roles.note("signed_in", user, user)
 
 

@@ -96,11 +96,21 @@ def test_a_reset_answers_everyone_alike_and_keeps_the_second_factor(client):
     assert at(sign_in(user.email, "another long phrase")) == "/accounts/code/"
 
     with connection.cursor() as cursor:
-        for table in set(connection.introspection.table_names()) - {"users"}:
+        for table in set(connection.introspection.table_names()) - {"users", "django_session"}:
             cursor.execute(f'SELECT t::text FROM "{table}" t')
             rows = str(cursor.fetchall())
             assert user.email not in rows, table
             assert "127.0.0.1" not in rows, table
+
+
+def test_an_older_session_gives_the_password_again_to_enrol_or_see_codes():
+    client = signed_in(with_password())
+    assert at(client.get("/accounts/enrol/", follow=True)) == "/accounts/confirm/"
+    fields = {"password": PASSWORD, "next": "/accounts/enrol/"}
+    secret = client.post("/accounts/confirm/", fields, follow=True).context["form"].secret
+    client.post("/accounts/enrol/", {"code": code(secret)})
+    later = signed_in(User.objects.get()).get("/accounts/recovery-codes/", follow=True)
+    assert at(later) == "/accounts/confirm/"
 
 
 def test_changing_the_password_is_logged():

@@ -50,6 +50,13 @@ def routes(patterns=None, prefix="/"):
             yield route
 
 
+@pytest.fixture(autouse=True)
+def _savepoints(monkeypatch):
+    """Inside `attempt`, a refused use case must undo only its own work, as it does on its own."""
+    always = property(lambda _atomic: True, lambda _atomic, _asked: None)
+    monkeypatch.setattr(transaction.Atomic, "savepoint", always, raising=False)
+
+
 @pytest.fixture
 def world(db, gcs):
     rows = {mark: samples.tenant_rows(gcs, mark) for mark in (OWN, FOREIGN)}
@@ -88,8 +95,12 @@ def form_for(tenant):
     """Enough to get most actions past their form."""
     return {
         **dict.fromkeys(("reason", "note"), samples.HTML),
-        "date_from": "2012-04-01", "date_to": "2013-03-31", "valid_until": "2999-01-01",
-        "email": "new@example.com", "role": "officer", "scope": "tenant",
+        "date_from": "2012-04-01",
+        "date_to": "2013-03-31",
+        "valid_until": "2999-01-01",
+        "email": "new@example.com",
+        "role": "officer",
+        "scope": "tenant",
         "_step": "confirm",
         "tenant": tenant.id,
     }

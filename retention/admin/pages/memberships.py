@@ -114,11 +114,8 @@ class MembershipAdmin(RecordAdmin):
     list_filter = (TenantFilter, "role")
     list_select_related = ("user", "tenant")
     search_fields = ("user__email",)
-    ordering = ("tenant__name", "role", "user__email")
+    ordering = ("user__email",)
     named_actions = (InviteInspector, Widen, ChangeRole, EndInspection, Revoke)
-
-    def title(self) -> str:
-        return str(_("Members"))
 
     @admin.display(description=_("email address"), ordering="user__email")
     def person(self, membership: Membership) -> str:
