@@ -5,7 +5,7 @@ from importlib import import_module
 import benchmarks
 from benchmarks import bench
 
-SUPPORT = {"__main__", "bench", "seed"}
+SUPPORT = {"__main__", "bench", "crowd", "seed"}
 NAMES = [m.name for m in pkgutil.iter_modules(benchmarks.__path__) if m.name not in SUPPORT]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=benchmarks.__doc__)

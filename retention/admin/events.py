@@ -1,0 +1,95 @@
+"""The log's events in plain words, and links to what they are about."""
+
+from collections.abc import Collection
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Model
+from django.utils.text import Truncator
+from django.utils.translation import gettext_lazy as _
+
+from retention import models
+from retention.access import Access
+from retention.admin import display
+from retention.admin.site import site
+
+NAMES: dict[str, Any] = {
+    "account.hold.release_canceled": _("Release of an account's hold canceled"),
+    "account.hold.release_requested": _("Release of an account's hold requested"),
+    "account.invitation.renewed": _("Invitation renewed"),
+    "account.password.set": _("Password set"),
+    "account.role.granted": _("Role granted"),
+    "account.role.revoked": _("Role revoked"),
+    "account.second_factor.reset": _("Second factor reset"),
+    "dead_letter.closed": _("Dead letter closed"),
+    "dead_letter.dismissed": _("Dead letter dismissed"),
+    "dead_letter.retry_requested": _("Dead letter retried"),
+    "disposal.approved": _("Disposal approved"),
+    "disposal.list_downloaded": _("Disposal list downloaded"),
+    "fiscal_year.added": _("Fiscal year added"),
+    "fiscal_year.replaced": _("Fiscal year replaced"),
+    "fiscal_year.set": _("Fiscal year edited"),
+    "fiscal_year.settled": _("Fiscal year's term worked out"),
+    "hold.confirmed": _("Hold confirmed"),
+    "hold.placed": _("Hold placed"),
+    "hold.release_canceled": _("Hold's release canceled"),
+    "hold.release_requested": _("Hold's release requested"),
+    "hold.released": _("Hold released"),
+    "import.finished": _("Import finished"),
+    "import.started": _("Import started"),
+    "inspection.listed": _("Inspector opened a list"),
+    "inspection.opened": _("Inspector opened a record"),
+    "orphan.resolved": _("Orphan resolved"),
+    "receipt.destroyed": _("Receipt destroyed"),
+    "receipt.downloaded": _("Document downloaded"),
+    "receipt.extended": _("Lock extended"),
+    "receipt.lost": _("Receipt recorded as lost"),
+    "receipt.previewed": _("Document viewed"),
+    "receipt.stored": _("Receipt stored"),
+    "sweep.requested": _("Sweep requested"),
+    "system.cost_recorded": _("Monthly cost recorded"),
+    "system.dead_letter.closed": _("Dead letter of the installation closed"),
+    "system.dead_letter.dismissed": _("Dead letter of the installation dismissed"),
+    "system.dead_letter.retry_requested": _("Dead letter of the installation retried"),
+    "system.drill.confirmed": _("Drill alert confirmed"),
+    "system.drill.finished": _("Drill finished"),
+    "system.orphan_resolved": _("Orphan of the installation resolved"),
+    "system.prefix_ignored": _("Prefix ignored"),
+    "system.prefix_watched": _("Prefix watched again"),
+    "tenant.added": _("Tenant added"),
+    "tenant.changed": _("Tenant changed"),
+}
+_SUBJECTS: list[type[Model]] = [
+    models.Receipt,
+    models.DeletionEvent,
+    models.LegalHold,
+    models.Tenant,
+    models.FiscalYear,
+    models.DeadLetter,
+    models.Orphan,
+    models.DisposalApproval,
+    models.User,
+]
+
+
+def event_name(event: str) -> str:
+    return str(NAMES.get(event, event))
+
+
+def _shown(record: Model) -> str:
+    text = Truncator(str(record)).chars(60)
+    return display.link(display.url_of(record), text) if site.is_registered(type(record)) else text
+
+
+def link_within(reach: Access, model: type[Model], key: UUID | None) -> str | None:
+    record = reach.visible(model).filter(pk=key).first() if key else None
+    return _shown(record) if record else None
+
+
+def subjects(reach: Access, ids: Collection[UUID]) -> dict[UUID, str]:
+    """A link for each id that names something within reach. The rest stay ids."""
+    gone = reach.visible(models.DeletionEvent).filter(models.FINAL, receipt_id__in=ids)
+    shown = {key: str(key) for key in ids} | {event.receipt_id: _shown(event) for event in gone}
+    for model in _SUBJECTS:
+        shown |= {record.pk: _shown(record) for record in reach.visible(model).filter(pk__in=ids)}
+    return shown

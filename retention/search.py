@@ -1,0 +1,160 @@
+"""The search that an inspection asks for, shared by everything that lists receipts.
+
+It narrows the rows that it is given, so the caller's scope holds.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from typing import Any, cast
+from uuid import UUID
+
+from django.db.models import BooleanField, Case, Q, QuerySet, TextChoices, When
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from retention import db
+from retention.access import dated_within
+from retention.errors import Refused
+from retention.models import FINAL, DeletionEvent, FiscalYear, FormerDetails, Receipt, Tenant
+from retention.models.queries import ReceiptQuerySet
+from retention.models.receipts import NEWEST_FIRST
+
+# Up to here, naming the corrected receipts gives Postgres a better plan than a subquery does.
+_MOST_NAMED = 500
+
+
+class DateOf(TextChoices):
+    TRANSACTION = "transaction", gettext_lazy("Transaction date")
+    RECEIVED = "received", gettext_lazy("Received date")
+    EITHER = "either", gettext_lazy("Either date")
+
+
+class State(TextChoices):
+    HELD = "held", gettext_lazy("Under a hold")
+    DUE = "due", gettext_lazy("Due, and under no hold")
+    DUE_HELD = "due_held", gettext_lazy("Due, but under a hold")
+
+
+@dataclass(frozen=True)
+class Criteria:
+    """All that are given must hold. Ranges include both ends, and may lack either."""
+
+    tenant: Tenant | None = None
+    fiscal_year: FiscalYear | None = None
+    reference: str = ""
+    state: str = ""
+    date_from: date | None = None
+    date_to: date | None = None
+    date_of: str = DateOf.TRANSACTION
+    amount_from: Decimal | None = None
+    amount_to: Decimal | None = None
+    counterparty: str = ""
+    document_type: str = ""
+    blank_date: bool = False
+    blank_amount: bool = False
+    blank_counterparty: bool = False
+
+    def __post_init__(self) -> None:
+        if self.date_from and self.date_to and self.date_from > self.date_to:
+            raise Refused(_("The range of dates ends before it starts."))
+        low, high = self.amount_from, self.amount_to
+        if low is not None and high is not None and low > high:
+            raise Refused(_("The range of amounts ends before it starts."))
+        if self.fiscal_year and self.tenant and self.fiscal_year.tenant_id != self.tenant.id:
+            raise Refused(_("That fiscal year is another tenant's."))
+
+    @property
+    def tenant_id(self) -> UUID | None:
+        if self.fiscal_year:
+            return self.fiscal_year.tenant_id
+        return self.tenant.id if self.tenant else None
+
+
+def search(within: QuerySet[Receipt], criteria: Criteria) -> QuerySet[Receipt]:
+    """Newest first. `found_by_former` marks a receipt that only an earlier version matches."""
+    rows = _in_state(cast(ReceiptQuerySet, within), criteria).filter(_identity(criteria, "id"))
+    if year := criteria.fiscal_year:
+        span = year.starts_on, year.ends_on
+        undated = Q(transaction_date=None, assumed_received_on__range=span)
+        rows = rows.filter(dated_within(span) | undated)
+    if details := _details(criteria):
+        former = Case(When(details, then=False), default=True, output_field=BooleanField())
+        rows = rows.filter(details | _formerly(details, criteria)).annotate(found_by_former=former)
+    return rows.order_by(*NEWEST_FIRST)
+
+
+def evidence(within: QuerySet[DeletionEvent], criteria: Criteria) -> QuerySet[DeletionEvent]:
+    """The final events of the receipts that had the reference which was asked for."""
+    if not criteria.reference:
+        return within.none()
+    return within.filter(FINAL, _identity(criteria, "receipt_id")).order_by("-occurred_at")
+
+
+def named(reference_or_id: str, id_column: str) -> Q:
+    # References are indexed by tenant. Listing the tenants lets a search of all use that index.
+    tenants = list(Tenant.objects.values_list("id", flat=True))
+    condition = Q(reference=reference_or_id, tenant__in=tenants)
+    with suppress(ValueError):
+        condition |= Q(**{id_column: UUID(reference_or_id)})
+    return condition
+
+
+def _identity(criteria: Criteria, id_column: str) -> Q:
+    condition = _given(tenant_id=criteria.tenant_id)
+    return condition & named(criteria.reference, id_column) if criteria.reference else condition
+
+
+def _in_state(rows: ReceiptQuerySet, criteria: Criteria) -> ReceiptQuerySet:
+    if not criteria.state:
+        return rows
+    state = State(criteria.state)
+    if state == State.HELD:
+        return rows.held()
+    due = rows.due(criteria.tenant_id)
+    return due.held() if state == State.DUE_HELD else due.unheld()
+
+
+def _given(**tests: Any) -> Q:
+    return Q(**{name: value for name, value in tests.items() if value is not None})
+
+
+def _details(criteria: Criteria) -> Q:
+    """What one version of a receipt has to match as a whole."""
+    return _dates(criteria) & _given(
+        amount__gte=criteria.amount_from,
+        amount__lte=criteria.amount_to,
+        counterparty_key__contains=_key(criteria.counterparty) if criteria.counterparty else None,
+        document_type__icontains=criteria.document_type or None,
+        transaction_date__isnull=criteria.blank_date or None,
+        amount__isnull=criteria.blank_amount or None,
+        counterparty_key__isnull=criteria.blank_counterparty or None,
+    )
+
+
+def _dates(criteria: Criteria) -> Q:
+    start, end = criteria.date_from, criteria.date_to
+    transaction = _given(transaction_date__gte=start, transaction_date__lte=end)
+    received = _given(received_on__gte=start, received_on__lte=end)
+    return {
+        DateOf.TRANSACTION: transaction,
+        DateOf.RECEIVED: received,
+        DateOf.EITHER: transaction | received,
+    }[DateOf(criteria.date_of)]
+
+
+def _key(counterparty: str) -> str:
+    key: str | None = db.scalar("SELECT search_key(%s)", counterparty)
+    if not key:
+        raise Refused(
+            _("Type part of the counterparty's own name: legal forms and punctuation are ignored.")
+        )
+    return key
+
+
+def _formerly(details: Q, criteria: Criteria) -> Q:
+    matching = FormerDetails.objects.filter(details, _given(tenant_id=criteria.tenant_id))
+    ids = matching.values_list("receipt_id", flat=True)
+    few = list(ids[: _MOST_NAMED + 1])
+    return Q(id__in=few if len(few) <= _MOST_NAMED else ids)
