@@ -64,14 +64,22 @@ def _sweep_after_release(job: Job) -> None:
         raise slices.Deferred
 
 
+def _watch(_job: Job) -> None:
+    _late("alerts.watch.watch")()
+    _late("kpis.outlook.keep_fresh")()
+
+
 HANDLERS: dict[str, Callable[[Job], object]] = {
     queue.CONFIRM_HOLD: lambda job: placing.confirm(_subject(job)),
+    queue.COUNT_DUE: lambda job: _late("kpis.outlook.recount")(job.tenant_id),
     queue.DELIVER_ALERT: _late("alerts.delivering.deliver"),
     queue.DRILL: lambda _job: _late("drill.run_scheduled")(),
     queue.EXTEND_TERMS: lambda job: _late("tenants.extending.extend")(_tenant(job)),
     queue.FINISH_UPLOADS: lambda job: _late("intake.storing.finish_pending")(_tenant(job)),
     queue.RECONCILE: _late("reconcile.run_job"),
     queue.RELEASE_SWEEP: _sweep_after_release,
+    queue.REQUESTED_DRILL: _late("checkups.run_drill"),
+    queue.RESOLVE_ORPHANS: _late("reconcile.bulk.run_job"),
     queue.SWEEP: _sweep,
-    queue.WATCH: lambda _job: _late("alerts.watch.watch")(),
+    queue.WATCH: _watch,
 }

@@ -18,6 +18,7 @@ UNFOLD = {
             {"title": _("Second factor"), "link": reverse_lazy("mfa_activate_totp")},
         ]
     },
+    "DASHBOARD_CALLBACK": "retention.admin.dashboard.view.fill",
     "SIDEBAR": {"navigation": "retention.admin.site.navigation"},
     "STYLES": [lambda request: static("console/console.css")],
     "COLORS": {

@@ -16,6 +16,7 @@ from unfold.admin import ModelAdmin
 from retention.access import PERMISSIONS, Access
 from retention.admin.actions import Action, RowAction, SelectionAction
 from retention.admin.paging import CappedPaginator, page_asked
+from retention.admin.dashboard.filters import BY_PARAMETER
 from retention.admin.requests import access, actor
 from retention.audit import inspections
 from retention.models import Tenant
@@ -95,12 +96,16 @@ class RecordAdmin(ModelAdmin):  # type: ignore[misc]
         except (self.model.DoesNotExist, ValidationError, ValueError) as error:
             raise Http404 from error
 
+    def get_list_filter(self, request: HttpRequest) -> list[Any]:
+        from_dashboard = [each for name, each in BY_PARAMETER.items() if request.GET.get(name)]
+        return [*from_dashboard, *super().get_list_filter(request)]
+
     def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
         listed = [item[0] if isinstance(item, tuple) else item for item in self.list_filter]
         names = [getattr(item, "parameter_name", item) for item in (*listed, *self.link_filters)]
         field, _, test = lookup.rpartition("__")
         plain = test in {"exact", "in", "isnull", "gt", "gte", "lt", "lte"}
-        return lookup in names or (plain and field in names)
+        return lookup in (*names, *BY_PARAMETER) or (plain and field in names)
 
     def has_view_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
         return access(request).may_view(self.model)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from django import forms
+from django.utils.translation import gettext_lazy
 from unfold import widgets
 
 from retention.access import Access
@@ -44,3 +45,7 @@ class ConsoleForm(forms.Form):
                 field.queryset = field.queryset.filter(pk__in=reachable)
                 if field.required and len(only := field.queryset[:2]) == 1:
                     field.initial = only[0]
+
+
+class NoteForm(ConsoleForm):
+    note = ReasonField(label=gettext_lazy("Note"))

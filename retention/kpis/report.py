@@ -26,29 +26,36 @@ def measure(tenant_ids: Collection[UUID] | None = None, *, now: datetime | None 
 
     The drill's KPIs and the review triggers belong to the installation, so tenants get neither.
     """
-    view = View(now or db.now(), tenant_ids)
+    view = view_of(tenant_ids, now)
     with timezone.override(timezone.get_default_timezone()):  # days are JST, whoever asks
-        time, errors = sweeps.sweep_time(view), sweeps.error_shares(view)
-        whole = tenant_ids is None
-        kpis = [
-            sweeps.completion(view),
-            sweeps.delete_success(view),
-            incidents.dead_letters(view),
-            time,
-            errors,
-            *(drills.both(view) if whole else ()),
-            incidents.release_delay(view),
-            incidents.orphan_rows(view),
-        ]
-        return Report(view.now, kpis, streak(view), _reviews(view, time, errors) if whole else [])
+        figures = kpis(view)
+        triggers = _reviews(view, {kpi.key: kpi for kpi in figures}) if tenant_ids is None else []
+        return Report(view.now, figures, streak(view), triggers)
 
 
-def _reviews(view: View, time: Kpi, errors: Kpi) -> list[reviews.Review]:
+def view_of(tenant_ids: Collection[UUID] | None, now: datetime | None = None) -> View:
+    return View(now or db.now(), tenant_ids)
+
+
+def kpis(view: View) -> list[Kpi]:
+    return [
+        sweeps.completion(view),
+        sweeps.delete_success(view),
+        incidents.dead_letters(view),
+        sweeps.sweep_time(view),
+        sweeps.error_shares(view),
+        *(drills.both(view) if view.tenant_ids is None else ()),
+        incidents.release_delay(view),
+        incidents.orphan_rows(view),
+    ]
+
+
+def _reviews(view: View, by_key: dict[str, Kpi]) -> list[reviews.Review]:
     return [
         reviews.timeouts(view),
         reviews.silence(view),
-        reviews.median_time(time),
-        reviews.unknown_share(errors),
+        reviews.median_time(by_key["sweep_time_p95"]),
+        reviews.unknown_share(by_key["unknown_errors"]),
         reviews.cost(),
         reviews.tenants(view),
     ]

@@ -22,6 +22,7 @@ from retention.models.incidents import (
     OrphanKind,
     OrphanStatus,
 )
+from retention.models.outlooks import Outlook
 from retention.models.receipts import (
     OWN_PREFIX,
     Algorithm,
@@ -73,6 +74,7 @@ __all__ = [
     "Orphan",
     "OrphanKind",
     "OrphanStatus",
+    "Outlook",
     "PendingUpload",
     "Reason",
     "Receipt",

@@ -20,6 +20,9 @@ DRILL = "drill"
 FINISH_UPLOADS = "finish_uploads"
 RECONCILE = "reconcile"
 WATCH = "watch"
+COUNT_DUE = "count_due"
+REQUESTED_DRILL = "requested_drill"
+RESOLVE_ORPHANS = "resolve_orphans"
 
 # In this order, and before all other kinds.
 URGENT = (CONFIRM_HOLD, DELIVER_ALERT, WATCH, EXTEND_TERMS, RELEASE_SWEEP)

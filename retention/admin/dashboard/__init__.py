@@ -1,0 +1,1 @@
+"""The first page: what needs attention, the KPIs, and the charts."""

@@ -1,0 +1,132 @@
+"""What needs a person's attention, gravest first. A new concern is one more entry in CONCERNS."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from django.db.models import Exists, OuterRef, QuerySet
+from django.utils import timezone
+from django.utils.translation import ngettext_lazy
+
+from retention import approvals, db, terms
+from retention.access import Access
+from retention.alerts import watch
+from retention.models import (
+    Clock,
+    DeadLetter,
+    DeadLetterHit,
+    FiscalYear,
+    LegalHold,
+    LetterStatus,
+    Loss,
+    Orphan,
+    OrphanStatus,
+    SweepCheckpoint,
+    SweepRun,
+    SweepStatus,
+    Tenant,
+)
+
+
+class Concern(NamedTuple):
+    tone: str
+    rows: Callable[[Access], QuerySet[Any]]
+    sentence: Any  # plural by `number`, showing `count`
+
+
+def _open_letters(reach: Access) -> QuerySet[DeadLetter]:
+    letters = reach.visible(DeadLetter).filter(status=LetterStatus.OPEN)
+    standing = reach.visible(DeadLetterHit).filter(letter=OuterRef("id"), cleared_at=None)
+    return letters if reach.operator else letters.filter(Exists(standing))
+
+
+def _unswept(reach: Access) -> QuerySet[Tenant]:
+    since = Clock() - watch.UNSWEPT_AFTER
+    swept = SweepRun.objects.filter(
+        tenant=OuterRef("id"), status=SweepStatus.COMPLETED, finished_at__gt=since
+    )
+    tenants = reach.visible(Tenant).filter(~Exists(swept), created_at__lt=since)
+    return tenants.exclude(
+        checkpoint__status=SweepStatus.IN_PROGRESS,
+        checkpoint__last_processed_at__gt=Clock() - watch.STILL_RUNNING_WITHIN,
+    )
+
+
+def _loss_unknown(reach: Access) -> QuerySet[FiscalYear]:
+    return reach.visible(FiscalYear).filter(
+        loss=Loss.UNKNOWN,
+        tenant__term_years__lt=terms.LOSS_YEARS,
+        ends_on__lt=timezone.localdate(db.now()),
+    )
+
+
+CONCERNS = {
+    "dead_letters": Concern(
+        "bad",
+        _open_letters,
+        ngettext_lazy(
+            "%(count)s dead letter is open.", "%(count)s dead letters are open.", "number"
+        ),
+    ),
+    "orphans": Concern(
+        "bad",
+        lambda reach: reach.visible(Orphan).filter(status=OrphanStatus.OPEN),
+        ngettext_lazy("%(count)s orphan is open.", "%(count)s orphans are open.", "number"),
+    ),
+    "unconfirmed_holds": Concern(
+        "bad",
+        lambda reach: (
+            reach.visible(LegalHold).filter(confirmed_at=None) & LegalHold.objects.active()
+        ),
+        ngettext_lazy(
+            "%(count)s hold is not confirmed yet.",
+            "%(count)s holds are not confirmed yet.",
+            "number",
+        ),
+    ),
+    "failed_sweeps": Concern(
+        "bad",
+        lambda reach: reach.visible(SweepCheckpoint).filter(status=SweepStatus.FAILED),
+        ngettext_lazy(
+            "The last sweep of %(count)s tenant failed.",
+            "The last sweeps of %(count)s tenants failed.",
+            "number",
+        ),
+    ),
+    "unswept": Concern(
+        "bad",
+        _unswept,
+        ngettext_lazy(
+            "%(count)s tenant has not been swept for over a day.",
+            "%(count)s tenants have not been swept for over a day.",
+            "number",
+        ),
+    ),
+    "releases": Concern(
+        "warn",
+        lambda reach: reach.visible(LegalHold).filter(released_at__gt=Clock()),
+        ngettext_lazy(
+            "%(count)s release is counting down, and can still be cancelled.",
+            "%(count)s releases are counting down, and can still be cancelled.",
+            "number",
+        ),
+    ),
+    "approvals": Concern(
+        "warn",
+        lambda reach: approvals.tenants_waiting(reach.visible(Tenant)),
+        ngettext_lazy(
+            "%(count)s tenant has receipts waiting for approval.",
+            "%(count)s tenants have receipts waiting for approval.",
+            "number",
+        ),
+    ),
+    "loss_years": Concern(
+        "info",
+        _loss_unknown,
+        ngettext_lazy(
+            "Record whether %(count)s fiscal year had a loss. Until then it is kept for 10 years.",
+            "Record whether %(count)s fiscal years had a loss."
+            " Until then they are kept for 10 years.",
+            "number",
+        ),
+    ),
+}
