@@ -26,6 +26,7 @@ from retention.models.base import (
 )
 from retention.models.queries import ReceiptQuerySet
 from retention.models.searching import KEEP_FORMER_DETAILS, counterparty_key
+from retention.models.standing import KEEP_UNTIL, Standing, void_has_reason
 from retention.models.tenants import FiscalYear, Tenant
 from retention.models.users import User
 
@@ -142,7 +143,7 @@ def _any_deleted(condition: str) -> str:
     return f"EXISTS (SELECT FROM deleted r WHERE {condition})"
 
 
-class Receipt(Record, Document):
+class Receipt(Record, Document, Standing):
     generation = models.BigIntegerField(_("generation"))
     stored_at = models.DateTimeField(_("stored"), db_default=Clock())
     not_due_before = models.DateTimeField(_("not due before"))
@@ -166,6 +167,7 @@ class Receipt(Record, Document):
             models.UniqueConstraint(name="receipts_reference", fields=["tenant", "reference"]),
             models.UniqueConstraint(name="receipts_object", fields=["object_name"]),
             one_of("receipts_checksum_algorithm", "checksum_algorithm", Algorithm),
+            void_has_reason("receipts_void_has_reason"),
             models.CheckConstraint(
                 name="receipts_object_is_not_ours", condition=~Q(object_name__startswith=OWN_PREFIX)
             ),
@@ -196,6 +198,8 @@ class Receipt(Record, Document):
                     "amount",
                     "document_type",
                     "former_dates",
+                    "voided",
+                    "withheld",
                 ],
             ),
             models.Index(
@@ -235,6 +239,7 @@ class Receipt(Record, Document):
                     ON CONFLICT DO NOTHING;
                 END IF;""",
             ),
+            KEEP_UNTIL,
             before_row(
                 "lapse_approval",
                 pgtrigger.Update,
@@ -270,7 +275,7 @@ class Receipt(Record, Document):
         return max(own, key=lambda year: (year.last_day or date.max, year.ends_on), default=None)
 
 
-class ReceiptVersion(SaltedRecord, Details):
+class ReceiptVersion(SaltedRecord, Details, Standing):
     receipt = models.ForeignKey(Receipt, models.DO_NOTHING, related_name="versions", db_index=False)
     number = models.PositiveIntegerField(_("version"))
     reason = models.CharField(_("reason"), max_length=2000, blank=True)
@@ -303,5 +308,5 @@ class ReceiptVersion(SaltedRecord, Details):
 
     def digest(self, reference: str) -> str:
         amount = None if self.amount is None else Decimal(self.amount)  # as it is read back
-        details = self.details() | {"amount": amount}
+        details = self.details() | self.standing() | {"amount": amount}
         return chain.digest(self.salt, reference=reference, reason=self.reason, **details)

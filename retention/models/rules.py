@@ -13,6 +13,11 @@ def term_dates(r: str) -> str:
     return f"(ARRAY[COALESCE({r}.transaction_date, {received}), {received}] || {r}.former_dates)"
 
 
+def kept_until(r: str) -> str:
+    """The end of the day that someone asked to keep it until, or null."""
+    return f"(({r}.keep_until + 1)::timestamp AT TIME ZONE 'Asia/Tokyo')"
+
+
 def expired(r: str, now: str, tenant: str = "") -> str:
     """Its term and its grace are over. A date in no settled fiscal year keeps it.
 

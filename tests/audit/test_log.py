@@ -76,7 +76,8 @@ def test_the_page_lists_the_fields_that_each_digest_covers():
         return set(re.findall("`(.*?)`", re.search(rf"\| `{table}` \|(.*)", PAGE)[1]))
 
     assert listed("deletion_events") == set(DIGESTED)
-    assert listed("receipt_versions") == {"reference", "reason", *ReceiptVersion().details()}
+    covered = ReceiptVersion().details() | ReceiptVersion().standing()
+    assert listed("receipt_versions") == {"reference", "reason", *covered}
 
 
 def test_concurrent_appends_keep_each_chain_unbroken(db):
