@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import structlog
 from django.db import transaction
+from django.db.models import Q, QuerySet
 
 from retention import db
 from retention.alerts import raising
@@ -58,6 +59,12 @@ def content_mismatch(receipt: Receipt, obj: StoredObject) -> Orphan | None:
         expected=f"{receipt.size} bytes, crc32c {receipt.crc32c}",
         found=f"{obj.size} bytes, crc32c {obj.crc32c}",
     )
+
+
+def altered() -> QuerySet[Orphan]:
+    """Content that is known to differ and has not healed. Some of it only a re-hash can see."""
+    standing = Q(closed_at=None) | Q(resolution="acknowledge")
+    return Orphan.objects.filter(standing, kind=OrphanKind.CONTENT_MISMATCH)
 
 
 def stale_checkpoints(tenant: Tenant | None = None) -> list[Orphan]:

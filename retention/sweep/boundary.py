@@ -118,6 +118,10 @@ class _Attempt:
         replies = dict(zip(self.receipts, store.configured().stat(refs), strict=True))
         # The others were selected for their intent alone: all we ask is whether they still exist.
         free = set(_free(self.receipts).values_list("id", flat=True))
+        for orphan in orphans.altered().filter(receipt_id__in=free):
+            free.discard(UUID(orphan.subject))
+            if not orphan.closed_at:
+                self.outcome.incidents.add(UUID(orphan.subject))
         objects = {key: obj for key, obj in found(replies).items() if key in free}
         replies |= fences.take_down(self.run.tenant_id, objects, self.outcome.classifier)
         now, passed, mismatches = db.now(), {}, []

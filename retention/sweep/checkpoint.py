@@ -12,8 +12,6 @@ from retention.models import (
     NIL,
     Clock,
     LegalHold,
-    Orphan,
-    OrphanKind,
     SweepCheckpoint,
     SweepRun,
     SweepStatus,
@@ -23,20 +21,13 @@ from retention.models import (
 from retention.models.holds import HoldQuerySet
 from retention.outbox.queue import SWEEP
 
-STALE_AFTER = timedelta(hours=8)
 LONGEST_PAUSE = timedelta(hours=1)
 
 
 def report_stale(tenant: Tenant) -> bool:
-    """A sweeper that was killed or is frozen leaves its checkpoint in progress."""
-    stale = SweepCheckpoint.objects.filter(
-        tenant=tenant, status=SweepStatus.IN_PROGRESS, last_processed_at__lte=Clock() - STALE_AFTER
-    ).first()
-    if stale:
-        details = {"last_processed_at": stale.last_processed_at.isoformat()}
-        kind = OrphanKind.STALE_CHECKPOINT
-        orphans.record([Orphan(kind=kind, tenant=tenant, subject=str(tenant.id), details=details)])
-    return stale is not None
+    stale = orphans.stale_checkpoints(tenant)
+    orphans.record(stale)
+    return bool(stale)
 
 
 def _unswept_releases(tenant_id: UUID) -> HoldQuerySet:

@@ -8,6 +8,7 @@ from django.db.models import Case, Count, Exists, Min, OuterRef, Value, When
 from django.db.models.functions import Now
 from django.utils.translation import gettext_lazy as _
 
+from retention.alerts import orphans
 from retention.models import Orphan, OrphanStatus, Receipt, Tenant, TenantStatus, rules
 from retention.models.queries import NOW, ReceiptQuerySet, Rule, literal
 
@@ -39,7 +40,8 @@ def fate_of(tenant: Tenant) -> Case:
     of_tenant = literal(tenant.id)
     due = Rule(lambda r: rules.due(r, NOW, of_tenant))
     expired = Rule(lambda r: rules.expired(r, NOW, of_tenant))
-    incident = Orphan.objects.filter(receipt_id=OuterRef("id"), status=OrphanStatus.OPEN)
+    doubts = Orphan.objects.filter(status=OrphanStatus.OPEN) | orphans.altered()
+    incident = doubts.filter(receipt_id=OuterRef("id"))
     suspended = tenant.status == TenantStatus.SUSPENDED
     once_due = Case(
         When(Rule(lambda r: rules.held(r, NOW)), then=Value(Fate.HELD.value)),

@@ -26,6 +26,7 @@ class Installation(Manage):
         """What a script that has set Django up prints."""
         script = f"import django; django.setup(); from django.conf import settings\n{code}"
         variables = {**os.environ, "RETENTION_HOME": str(self.home), **(env or {})}
+        variables["DJANGO_SETTINGS_MODULE"] = "retention_console.settings"
         return subprocess.run(
             [sys.executable, "-c", script],
             env=variables,

@@ -2,9 +2,11 @@
 
 from uuid import uuid4
 
+from retention import reconcile
 from retention.holds import fences, placing
-from retention.models import AuditEntry, ReceiptVersion, SweepRun
-from tests.factories import make_receipt, make_tenant
+from retention.models import AuditEntry, Orphan, Receipt, ReceiptVersion, SweepRun
+from retention.reconcile import resolving
+from tests.factories import make_receipt, make_tenant, triggers_off
 from tests.sweep.support import (
     assert_fates,
     disconnect_others,
@@ -102,3 +104,14 @@ def test_a_sweep_that_outlived_a_database_restart_still_reports(gcs, manage):
     _, errors = sweeper.communicate(timeout=30)
     assert_fates(gcs, destroyed=[receipt])
     assert sweeper.returncode == 0, errors
+
+
+def test_content_that_only_a_rehash_finds_altered_is_kept_even_once_acknowledged(gcs):
+    receipt = make_receipt(gcs, make_tenant())
+    with triggers_off():
+        Receipt.objects.update(checksum="0" * 64)
+    reconcile.run([], deep=True)
+    assert sweep().total("failed") == 1
+    resolving.acknowledge(Orphan.objects.get(), actor=None, note="Known")
+    assert sweep().clean
+    assert_fates(gcs, kept=[receipt])
