@@ -72,6 +72,9 @@ class DisposalApproval(Record):
         verbose_name = _("disposal approval")
         verbose_name_plural = _("disposal approvals")
 
+    def __str__(self) -> str:
+        return f"{self.tenant} · {self.fiscal_year_ends_on}"
+
 
 class Details(models.Model):
     """What people say about a document. All of it goes when the receipt is destroyed."""

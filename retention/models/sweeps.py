@@ -5,6 +5,7 @@ from uuid import UUID
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
+from retention import terms
 from retention.models.base import Clock, Record, one_of
 from retention.models.tenants import Tenant
 
@@ -61,6 +62,9 @@ class SweepRun(Record):
             models.Index(name="sweep_runs_by_tenant", fields=["tenant", "started_at"]),
             models.Index(name="sweep_runs_by_time", fields=["started_at"]),
         )
+
+    def __str__(self) -> str:
+        return f"{self.tenant} · {terms.shown(self.started_at)}"
 
     @property
     def deleted(self) -> int:
