@@ -53,9 +53,11 @@ NAMES: dict[str, Any] = {
     "system.dead_letter.retry_requested": _("Dead letter of the installation retried"),
     "system.drill.confirmed": _("Drill alert confirmed"),
     "system.drill.finished": _("Drill finished"),
+    "system.drill.requested": _("Drill requested"),
     "system.orphan_resolved": _("Orphan of the installation resolved"),
     "system.prefix_ignored": _("Prefix ignored"),
     "system.prefix_watched": _("Prefix watched again"),
+    "system.reconcile_requested": _("Reconciliation requested"),
     "tenant.added": _("Tenant added"),
     "tenant.changed": _("Tenant changed"),
 }
@@ -77,7 +79,8 @@ def event_name(event: str) -> str:
 
 
 def _shown(record: Model) -> str:
-    text = Truncator(str(record)).chars(60)
+    named = type(record).__str__ is not Model.__str__
+    text = Truncator(record).chars(60) if named else str(record.pk)
     return display.link(display.url_of(record), text) if site.is_registered(type(record)) else text
 
 

@@ -47,6 +47,8 @@ class TickField(forms.BooleanField):
 
 
 class ReceiptSearchForm(SearchForm):
+    field_order = ("date_from", "date_to", "amount_from", "amount_to", "counterparty", "tenant")
+
     counterparty = forms.CharField(label=_("Counterparty"), max_length=500)
     date_from = DayField(label=_("Date from"))
     date_to = DayField(label=_("Date to"))
@@ -69,13 +71,13 @@ class ReceiptSearchForm(SearchForm):
         year, tenant = data.get("fiscal_year"), data.get("tenant") or self.only_tenant
         field: Any = self.fields["fiscal_year"]
         if not (tenant := tenant or (year and year.tenant)):
-            field.empty_label = _("Search a tenant first")
+            field.empty_label = _("Pick a tenant first")
         field.queryset = field.queryset.filter(tenant=tenant)
         return data
 
     def criteria(self) -> Criteria:
         data = self.cleaned_data
-        known = {"tenant": data["tenant"] or self.only_tenant}
+        known: dict[str, Any] = {"tenant": data["tenant"] or self.only_tenant}
         return Criteria(**data | known | {"date_of": data["date_of"] or DateOf.TRANSACTION})
 
     def narrow(self, rows: QuerySet[Receipt]) -> QuerySet[Receipt]:

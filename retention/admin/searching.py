@@ -108,7 +108,7 @@ class SearchList(ChangeList):  # type: ignore[misc]
         self.multi_page = self.result_count > self.list_per_page
         self.show_admin_actions = True
         self.can_show_all = self.show_full_result_count = False
-        self.full_result_count = None
+        self.full_result_count = self.result_count
         self.model_admin.annotate_page(request, self)
 
 
