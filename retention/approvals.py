@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import date
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.contrib.postgres.aggregates import StringAgg
 from django.db.models import (
@@ -57,14 +57,14 @@ def years_waiting(tenants: QuerySet[Tenant]) -> list[tuple[FiscalYear, int]]:
     if not years:
         return []
     first, *others = (
-        _by_year(tenant, own).values_list("year").annotate(Count("*"))
+        _by_year(tenant, own).values_list("year").annotate(count=Count("*"))
         for tenant, own in years.items()
     )
     counts = dict(first.union(*others, all=True))
     return [(year, counts[year.id]) for year in chain(*years.values()) if year.id in counts]
 
 
-def _by_year(tenant: Tenant, years: list[FiscalYear]) -> ReceiptQuerySet:
+def _by_year(tenant: Tenant, years: list[FiscalYear]) -> Any:
     """A receipt in two years is listed under the one that keeps it longest."""
     longest_first = sorted(years, key=lambda y: (y.last_day or date.max, y.ends_on), reverse=True)
     year = Case(
@@ -77,7 +77,10 @@ def _by_year(tenant: Tenant, years: list[FiscalYear]) -> ReceiptQuerySet:
 def waiting(year: FiscalYear) -> ReceiptQuerySet:
     if not Tenant.objects.filter(id=year.tenant_id, requires_approval=True).exists():
         return Receipt.objects.all().none()
-    return _by_year(year.tenant, list(year.tenant.fiscal_years.all())).filter(year=year.id)
+    receipts: ReceiptQuerySet = _by_year(year.tenant, list(year.tenant.fiscal_years.all())).filter(
+        year=year.id
+    )
+    return receipts
 
 
 def listing(receipts: ReceiptQuerySet) -> Listing:

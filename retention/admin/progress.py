@@ -1,6 +1,5 @@
 """What the pages that follow the worker have in common."""
 
-from datetime import timedelta
 from typing import Any, ClassVar
 
 from django.utils.html import format_html
@@ -10,11 +9,11 @@ from django.utils.translation import gettext as _
 from retention import db
 from retention.admin import display
 from retention.admin.base import RecordAdmin
+from retention.doctor import SILENT_AFTER
 from retention.models import SweepCheckpoint, SweepRun, SweepStatus
 from retention.outbox import heartbeat
 
 POLL_SECONDS = 2
-SILENCE = timedelta(minutes=3)  # three beats missed
 _TONES = {SweepStatus.IN_PROGRESS: "info", SweepStatus.COMPLETED: "good", SweepStatus.FAILED: "bad"}
 
 
@@ -25,10 +24,10 @@ class LiveAdmin(RecordAdmin):
     panel: ClassVar[str]
 
 
-def awaiting_worker(poll: int = POLL_SECONDS) -> dict[str, Any]:
+def awaiting_worker() -> dict[str, Any]:
     """The context of a page that shows work which only a worker will finish."""
     beat = heartbeat.last_heartbeat()
-    return {"poll": poll, "no_worker": not beat or beat < db.now() - SILENCE}
+    return {"poll": POLL_SECONDS, "no_worker": not beat or beat < db.now() - SILENT_AFTER}
 
 
 def status(sweep: SweepRun | SweepCheckpoint) -> SafeString:
@@ -38,4 +37,6 @@ def status(sweep: SweepRun | SweepCheckpoint) -> SafeString:
 def bar(run: SweepRun) -> SafeString:
     done = min(run.deleted + run.skipped + run.failed, run.selected)
     text = _("%(done)s of %(total)s") % {"done": f"{done:,}", "total": f"{run.selected:,}"}
-    return format_html('<progress value="{}" max="{}"></progress> {}', done, run.selected, text)
+    return format_html(
+        '<progress class="rc-progress" value="{}" max="{}"></progress> {}', done, run.selected, text
+    )

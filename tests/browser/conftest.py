@@ -59,7 +59,9 @@ def page_as(browser, live_server, db, problems):
         context.set_default_timeout(PATIENCE_MS)
         context.route(lambda url: not url.startswith(f"{live_server.url}/"), stop_foreign)
         context.on("console", note)
-        context.on("weberror", lambda failure: problems.append(str(failure.error)))
+        context.on(
+            "weberror", lambda failure: problems.append(failure.error.stack or str(failure.error))
+        )
         for name, cookie in signed_in(user).cookies.items() if user else ():
             context.add_cookies([{"name": name, "value": cookie.value, "url": live_server.url}])
         return context.new_page()

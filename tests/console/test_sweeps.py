@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from retention import tasks
@@ -78,3 +80,15 @@ def test_links_filter_the_runs(tenant):
     since = {"started_at__gte": "2020-01-01T00:00+09:00", "tenant": tenant.id}
     assert count(status="completed", trigger__exact="daily_sweep", **since) == 1
     assert count(status="failed") == count(started_at__lt="2020-01-01T00:00+09:00") == 0
+
+
+def test_a_run_links_to_its_own_deletion_events(gcs, tenant):
+    for count in (1, 2):
+        make_receipts(gcs, tenant, count)
+        runner.sweep([tenant])
+    client = signed_in(officer(tenant))
+    page = client.get(f"{RUNS}{SweepRun.objects.latest('started_at').id}/change/").text
+
+    [link] = re.findall(r'href="([^"]+)">Its deletion events', page)
+
+    assert client.get(link).context["cl"].result_count == 2

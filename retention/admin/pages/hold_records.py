@@ -129,7 +129,8 @@ class HoldAdmin(progress.LiveAdmin):
     ordering = ("-placed_at",)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        return super().get_queryset(request).annotate(state=_STATE)
+        holds: QuerySet[Any] = super().get_queryset(request).annotate(state=_STATE)
+        return holds
 
     def get_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
         fields = ["subject", "extent", "reason", "placed_at", "placed_by", "confirmed_at"]
@@ -140,7 +141,7 @@ class HoldAdmin(progress.LiveAdmin):
     def summary(self, hold: LegalHold) -> str:
         return Truncator(hold.reason).chars(60)
 
-    @admin.display(description=gettext_lazy("placed on"))
+    @admin.display(description=gettext_lazy("tenant or account"))
     def subject(self, hold: LegalHold) -> str:
         return str(hold.tenant or hold.account)
 
@@ -194,7 +195,7 @@ def _fencing(hold: LegalHold) -> dict[str, Any]:
 
 def _countdown(hold: Any) -> dict[str, Any]:
     seconds = max(1, math.ceil((hold.released_at - db.now()).total_seconds()))
-    return progress.awaiting_worker(min(seconds, COUNTDOWN_POLL_SECONDS)) | {"seconds": seconds}
+    return {"seconds": seconds, "poll": min(seconds, COUNTDOWN_POLL_SECONDS)}
 
 
 def _sweep_after(hold: LegalHold) -> dict[str, Any]:
