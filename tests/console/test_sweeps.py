@@ -92,3 +92,12 @@ def test_a_run_links_to_its_own_deletion_events(gcs, tenant):
     [link] = re.findall(r'href="([^"]+)">Its deletion events', page)
 
     assert client.get(link).context["cl"].result_count == 2
+
+
+def test_a_failed_run_points_to_the_dead_letters(tenant):
+    checkpoint.end(run := checkpoint.begin(tenant), "failed")
+
+    text = signed_in(officer(tenant)).get(f"{RUNS}{run.id}/change/").text
+
+    assert "It did not finish." in text
+    assert 'deadletter/">Dead letters' in text
