@@ -1,5 +1,6 @@
 """Every list, and a spread of searches, on 5 million receipts, beside a stock ModelAdmin."""
 
+import logging
 import re
 import time
 from datetime import date
@@ -78,6 +79,7 @@ urlpatterns = [path("stock/", stock.urls), *urls.urlpatterns]
 
 
 def run(scale):
+    logging.getLogger("django.request").setLevel(logging.ERROR)  # some roles lack some pages
     with bench.fresh_bucket():
         began = time.monotonic()
         boss = operator()

@@ -17,7 +17,17 @@ from django.utils.translation import gettext_lazy
 from retention import db
 from retention.access import dated_within
 from retention.errors import Refused
-from retention.models import FINAL, DeletionEvent, FiscalYear, FormerDetails, Receipt, Tenant
+from retention.models import (
+    FINAL,
+    DeletionEvent,
+    FiscalYear,
+    FormerDetails,
+    HoldPlacement,
+    LegalHold,
+    Receipt,
+    Scope,
+    Tenant,
+)
 from retention.models.queries import ReceiptQuerySet
 from retention.models.receipts import NEWEST_FIRST
 
@@ -111,9 +121,21 @@ def _in_state(rows: ReceiptQuerySet, criteria: Criteria) -> ReceiptQuerySet:
         return rows
     state = State(criteria.state)
     if state == State.HELD:
-        return rows.held()
+        return rows.filter(_perhaps_held(criteria)).held()
     due = rows.due(criteria.tenant_id)
     return due.held() if state == State.DUE_HELD else due.unheld()
+
+
+def _perhaps_held(criteria: Criteria) -> Q:
+    """A quick test that every held receipt passes, to spare the exact rule most of the rows."""
+    holds = LegalHold.objects.active().filter(_given(tenant_id=criteria.tenant_id))
+    placed = HoldPlacement.objects.filter(hold__in=holds).values("receipt_id")
+    perhaps = Q(id__in=placed) | Q(transaction_date=None) | ~Q(former_dates=[])
+    for hold in holds.filter(scope__in=[Scope.TENANT, Scope.RANGE]):
+        perhaps |= Q(tenant=hold.tenant_id) & (
+            dated_within((hold.date_from, hold.date_to)) if hold.scope == Scope.RANGE else Q()
+        )
+    return perhaps
 
 
 def _given(**tests: Any) -> Q:

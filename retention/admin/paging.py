@@ -17,6 +17,13 @@ def page_asked(request: HttpRequest) -> int:
     return max(1, int(typed)) if typed.isdecimal() and len(typed) < 10 else 1
 
 
+class MoreThan(int):
+    """Reads as capped wherever the stock templates print it, "Select all" above all."""
+
+    def __str__(self) -> str:
+        return f"{int(self):,}+"
+
+
 class CappedPaginator(Paginator):  # type: ignore[type-arg]
     """Counts only so far beyond the page that is open, so paging on still reaches every row."""
 
@@ -33,15 +40,7 @@ class CappedPaginator(Paginator):  # type: ignore[type-arg]
 
     @cached_property
     def count(self) -> int:
-        return min(self.counted, self.most)
-
-    @property
-    def capped(self) -> bool:
-        return self.counted > self.most
-
-    @property
-    def total(self) -> str:
-        return f"{self.count:,}{'+' if self.capped else ''}"
+        return MoreThan(self.most) if self.counted > self.most else self.counted
 
 
 class OnePassPaginator(CappedPaginator):

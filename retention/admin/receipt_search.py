@@ -76,9 +76,10 @@ class ReceiptSearchForm(SearchForm):
         return data
 
     def criteria(self) -> Criteria:
-        data = self.cleaned_data
-        known: dict[str, Any] = {"tenant": data["tenant"] or self.only_tenant}
-        return Criteria(**data | known | {"date_of": data["date_of"] or DateOf.TRANSACTION})
+        data = dict(self.cleaned_data)
+        data["tenant"] = data["tenant"] or self.only_tenant
+        data["date_of"] = data["date_of"] or DateOf.TRANSACTION
+        return Criteria(**data)
 
     def narrow(self, rows: QuerySet[Receipt]) -> QuerySet[Receipt]:
         return search(rows, self.criteria())

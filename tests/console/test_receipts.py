@@ -84,6 +84,7 @@ def test_paging_reaches_every_row_past_the_capped_count(gcs, tenant, client, mon
     receipts = make_receipts(gcs, tenant, 130)
 
     assert "60+ rows" in client.get(LIST).text
+    assert "Select all 60+ receipts" in client.get(LIST).text
     assert "130 rows" in client.get(f"{LIST}?p=9").text
     newest_first = [row for page in (1, 2, 3) for row in listed(client, f"p={page}")]
     assert newest_first == receipts[::-1]

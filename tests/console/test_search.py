@@ -118,6 +118,22 @@ def test_held_and_due_are_told_apart(gcs, tenant):
     assert found(state="held") == {due_held.id, held.id}
 
 
+@pytest.mark.parametrize(
+    ("span", "count"), [({}, 5), ({"date_from": date(2012, 9, 1)}, 4)], ids=["tenant", "range"]
+)
+def test_the_held_filter_agrees_with_the_rule(gcs, tenant, span, count):
+    autumn = date(2012, 10, 1)
+    for dates in ({}, {"transaction_date": None}, {"transaction_date": autumn}):
+        make_receipt(gcs, tenant, **dates)
+    make_receipt(gcs, tenant, received_on=autumn)
+    correct(make_receipt(gcs, tenant, transaction_date=autumn), transaction_date=date(2012, 5, 1))
+    make_receipt(gcs, make_tenant("other"), transaction_date=autumn)
+    placing.place(tenant, "Audit", **span)
+
+    assert found(state="held") == ids(Receipt.objects.held())
+    assert len(found(state="held", tenant=tenant)) == count
+
+
 @pytest.mark.parametrize("most_named", [0, 500])
 def test_an_earlier_version_finds_a_receipt_only_as_a_whole(gcs, tenant, monkeypatch, most_named):
     monkeypatch.setattr("retention.search._MOST_NAMED", most_named)
