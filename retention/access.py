@@ -42,6 +42,8 @@ PERMISSIONS = {
     "invite_inspector": Rank.OFFICER,
     "widen_inspection": Rank.OFFICER,
     "end_inspection": Rank.OFFICER,
+    "make_token": Rank.OFFICER,
+    "revoke_token": Rank.OFFICER,
     "add_tenant": Rank.OPERATOR,
     "set_tenant": Rank.OPERATOR,
     "add_user": Rank.OPERATOR,
@@ -169,4 +171,5 @@ SCOPES: dict[type[Model], Scope] = {
     models.DeadLetterHit: Scope(_OWN),
     models.Orphan: Scope(_OWN),
     models.Membership: Scope(_OWN),
+    models.ApiToken: Scope(_OWN),
 }

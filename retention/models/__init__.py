@@ -37,6 +37,7 @@ from retention.models.searching import FormerDetails
 from retention.models.sweeps import NIL, SweepCheckpoint, SweepRun, SweepStatus, SweepTrigger
 from retention.models.system import Installation, Job, ScheduleMark
 from retention.models.tenants import FiscalYear, Loss, Tenant, TenantKind, TenantStatus
+from retention.models.tokens import ApiToken
 from retention.models.users import Membership, Role, User
 
 __all__ = [
@@ -48,6 +49,7 @@ __all__ = [
     "AlertDelivery",
     "AlertKind",
     "Algorithm",
+    "ApiToken",
     "AuditEntry",
     "Channel",
     "Clock",
