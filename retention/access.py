@@ -6,7 +6,7 @@ from datetime import date
 from enum import IntEnum
 from functools import reduce
 from operator import or_
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 from uuid import UUID
 
 from django.db.models import Exists, Model, OuterRef, Q, QuerySet
@@ -44,6 +44,11 @@ PERMISSIONS = {
     "end_inspection": Rank.OFFICER,
     "make_token": Rank.OFFICER,
     "revoke_token": Rank.OFFICER,
+    "correct_receipt": Rank.OFFICER,
+    "void_receipt": Rank.OFFICER,
+    "keep_receipt": Rank.OFFICER,
+    "import_receipts": Rank.OFFICER,
+    "adopt_objects": Rank.OPERATOR,
     "add_tenant": Rank.OPERATOR,
     "set_tenant": Rank.OPERATOR,
     "add_user": Rank.OPERATOR,
@@ -62,6 +67,16 @@ def dated_within(span: Span, prefix: str = "") -> Q:
         & Q(**{f"{prefix}{name}__isnull": False})
         for name in ("transaction_date", "received_on")
     )
+
+
+def _showable(model: type[M]) -> QuerySet[M]:
+    """Nobody, not even the operator, is shown what a withheld receipt says or said."""
+    rows: Any = model._default_manager.all()
+    if issubclass(model, models.Receipt):
+        rows = rows.shown()
+    elif issubclass(model, models.ReceiptVersion):
+        rows = rows.filter(receipt__withheld=False)
+    return cast(QuerySet[M], rows)
 
 
 def _any(conditions: Iterable[Q]) -> Q:
@@ -103,7 +118,7 @@ class Access:
         return bool(self.at_least(SCOPES.get(model, _OPERATOR_ONLY).rank))
 
     def visible(self, model: type[M]) -> QuerySet[M]:
-        rows = model._default_manager.all()
+        rows = _showable(model)
         if self.operator:
             return rows
         scope = SCOPES.get(model, _OPERATOR_ONLY)
@@ -163,6 +178,7 @@ SCOPES: dict[type[Model], Scope] = {
     models.DeletionEvent: Scope(_OWN, _dated()),
     models.AuditEntry: Scope(_OWN, _entries_on_dated),
     models.Import: Scope(_OWN),
+    models.StagedImport: Scope(_OWN),
     models.DisposalApproval: Scope(_OWN),
     models.LegalHold: Scope(_OWN),
     models.SweepRun: Scope(_OWN),

@@ -31,7 +31,7 @@ from retention.tenants.calendar import dated_in
 
 COLUMNS = (
     *("id", "version", "reference", "transaction_date", "received_on", "amount", "currency"),
-    *("counterparty", "document_type", "retention_expires_at", "checksum"),
+    *("counterparty", "document_type", "retention_expires_at", "checksum", "void_reason"),
 )
 _SHA256 = "encode(sha256(convert_to(%(expressions)s, 'UTF8')), 'hex')"
 _VERSION = Subquery(
@@ -103,7 +103,7 @@ def download(year: FiscalYear, digest: str, actor: User) -> Iterator[bytes]:
     receipts = waiting(year)
     _require(listing(receipts), digest)
     log.record(year.tenant_id, "disposal.list_downloaded", year.id, actor, digest=digest)
-    rows = receipts.annotate(version=_VERSION).order_by("transaction_date", "reference")
+    rows = receipts.shown().annotate(version=_VERSION).order_by("transaction_date", "reference")
     return spreadsheet.stream(chain([[COLUMNS]], db.chunks(rows.values_list(*COLUMNS), 2000)))
 
 

@@ -81,5 +81,8 @@ HANDLERS: dict[str, Callable[[Job], object]] = {
     queue.REQUESTED_DRILL: _late("checkups.run_drill"),
     queue.RESOLVE_ORPHANS: _late("reconcile.bulk.run_job"),
     queue.SWEEP: _sweep,
+    queue.VOID_IMPORT: _late("voiding.carry_on"),
+    queue.IMPORT: _late("intake.background.carry_on"),
+    queue.CLEAR_STAGING: _late("intake.background.clear"),
     queue.WATCH: _watch,
 }

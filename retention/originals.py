@@ -55,7 +55,9 @@ def preview(receipt: Receipt, actor: User | None) -> Original:
 
 
 def fetch(receipt: Receipt) -> Original:
-    """Unlogged. Refused if the object is missing, altered or out of reach."""
+    """Unlogged. Refused if the object is withheld, missing, altered or out of reach."""
+    if receipt.withheld:
+        raise Refused(_("This document is withheld: %(reason)s") % {"reason": receipt.void_reason})
     file = SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115 - it outlives this call
     try:
         _copy_checked(receipt, file)

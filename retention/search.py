@@ -45,6 +45,8 @@ class State(TextChoices):
     HELD = "held", gettext_lazy("Under a hold")
     DUE = "due", gettext_lazy("Due, and under no hold")
     DUE_HELD = "due_held", gettext_lazy("Due, but under a hold")
+    VOID = "void", gettext_lazy("Void")
+    NOT_VOID = "not_void", gettext_lazy("Not void")
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,7 @@ class Criteria:
     tenant: Tenant | None = None
     fiscal_year: FiscalYear | None = None
     reference: str = ""
+    batch: UUID | None = None
     state: str = ""
     date_from: date | None = None
     date_to: date | None = None
@@ -84,14 +87,19 @@ class Criteria:
 
 def search(within: QuerySet[Receipt], criteria: Criteria) -> QuerySet[Receipt]:
     """Newest first. `found_by_former` marks a receipt that only an earlier version matches."""
-    rows = _in_state(cast(ReceiptQuerySet, within), criteria).filter(_identity(criteria, "id"))
+    rows = _in_state(cast(ReceiptQuerySet, within).shown(), criteria)
+    rows = rows.filter(_identity(criteria, "id"), _given(batch=criteria.batch))
+    if criteria.reference:
+        rows = rows.filter(Q(withheld=False) | _with_id(criteria.reference, "id"))
     if year := criteria.fiscal_year:
         span = year.starts_on, year.ends_on
         undated = Q(transaction_date=None, assumed_received_on__range=span)
         rows = rows.filter(dated_within(span) | undated)
     if details := _details(criteria):
         former = Case(When(details, then=False), default=True, output_field=BooleanField())
-        rows = rows.filter(details | _formerly(details, criteria)).annotate(found_by_former=former)
+        # That a withheld receipt matched would give its details away.
+        rows = rows.filter(details | _formerly(details, criteria), withheld=False)
+        rows = rows.annotate(found_by_former=former)
     return rows.order_by(*NEWEST_FIRST)
 
 
@@ -105,10 +113,13 @@ def evidence(within: QuerySet[DeletionEvent], criteria: Criteria) -> QuerySet[De
 def named(reference_or_id: str, id_column: str) -> Q:
     # References are indexed by tenant. Listing the tenants lets a search of all use that index.
     tenants = list(Tenant.objects.values_list("id", flat=True))
-    condition = Q(reference=reference_or_id, tenant__in=tenants)
+    return Q(reference=reference_or_id, tenant__in=tenants) | _with_id(reference_or_id, id_column)
+
+
+def _with_id(typed: str, id_column: str) -> Q:
     with suppress(ValueError):
-        condition |= Q(**{id_column: UUID(reference_or_id)})
-    return condition
+        return Q(**{id_column: UUID(typed)})
+    return Q()
 
 
 def _identity(criteria: Criteria, id_column: str) -> Q:
@@ -120,6 +131,8 @@ def _in_state(rows: ReceiptQuerySet, criteria: Criteria) -> ReceiptQuerySet:
     if not criteria.state:
         return rows
     state = State(criteria.state)
+    if state in (State.VOID, State.NOT_VOID):
+        return rows.filter(voided=state == State.VOID)
     if state == State.HELD:
         return rows.filter(_perhaps_held(criteria)).held()
     due = rows.due(criteria.tenant_id)

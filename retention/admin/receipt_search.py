@@ -60,7 +60,8 @@ class ReceiptSearchForm(SearchForm):
     fiscal_year = forms.ModelChoiceField(
         FiscalYear.objects.order_by("-ends_on"), label=_("Fiscal year"), empty_label=ANY[1]
     )
-    state = forms.ChoiceField(label=_("Held or due"), choices=[ANY, *State.choices])
+    state = forms.ChoiceField(label=_("Status"), choices=[ANY, *State.choices])
+    batch = forms.UUIDField(label=_("Only one import"), widget=forms.HiddenInput)
     blank_date = TickField(label=_("No transaction date"))
     blank_amount = TickField(label=_("No amount"))
     blank_counterparty = TickField(label=_("No counterparty"))

@@ -34,6 +34,7 @@ from retention.models.receipts import (
 )
 from retention.models.reconciliations import IgnoredPrefix, Reconciliation
 from retention.models.searching import FormerDetails
+from retention.models.staging import Stage, StagedImport
 from retention.models.sweeps import NIL, SweepCheckpoint, SweepRun, SweepStatus, SweepTrigger
 from retention.models.system import Installation, Job, ScheduleMark
 from retention.models.tenants import FiscalYear, Loss, Tenant, TenantKind, TenantStatus
@@ -85,6 +86,8 @@ __all__ = [
     "Role",
     "ScheduleMark",
     "Scope",
+    "Stage",
+    "StagedImport",
     "SweepCheckpoint",
     "SweepRun",
     "SweepStatus",

@@ -21,6 +21,7 @@ from retention.models.base import (
     refuse,
     take_hold_lock,
 )
+from retention.models.queries import NOW, Rule, literal
 from retention.models.receipts import Receipt
 from retention.models.tenants import Tenant
 from retention.models.users import User
@@ -39,6 +40,13 @@ class HoldQuerySet(models.QuerySet["LegalHold"]):
 
     def released(self) -> Self:
         return self.filter(released_at__lte=TransactionNow())
+
+    def keeping(self, receipt: Receipt) -> Self:
+        def keeps(hold: str) -> str:
+            held = rules.held("r", NOW, f"h.id = {hold}.id")
+            return f"EXISTS (SELECT FROM receipts r WHERE r.id = {literal(receipt.id)} AND {held})"
+
+        return self.filter(Rule(keeps), tenant=receipt.tenant_id)
 
 
 _ON_INSERT = f"""

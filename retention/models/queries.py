@@ -6,7 +6,7 @@ from uuid import UUID
 
 from django.db import models
 
-from retention.models import rules
+from retention.models import rules, withholding
 
 if TYPE_CHECKING:
     from retention.models.receipts import Receipt  # noqa: F401
@@ -34,6 +34,35 @@ def literal(value: UUID | None) -> str:
 
 class ReceiptQuerySet(models.QuerySet["Receipt"]):
     """Given a tenant, `expired` and `due` keep to it, and are several times faster."""
+
+    _shown = False
+
+    def shown(self) -> Self:
+        """As people may see them: a withheld one has its id, its reason and its lock, no more.
+
+        `Access.visible` and `search` start from this. It holds for rows and for `values_list`.
+        """
+        rows = self.all()
+        rows._iterable_class, rows._shown = withholding.Masked, True
+        return rows
+
+    def _clone(self) -> Self:
+        rows: Self = super()._clone()  # type: ignore[misc]
+        rows._shown = self._shown
+        return rows
+
+    def values_list(self, *fields: Any, **options: Any) -> Any:
+        if self._shown:
+            hidden = withholding.hidden(self.model)
+            asked = fields or [field.attname for field in self.model._meta.fields]
+            fields = tuple(withholding.column(hidden[f]) if f in hidden else f for f in asked)
+        return super().values_list(*fields, **options)
+
+    def values(self, *fields: Any, **expressions: Any) -> Any:
+        everything = not (fields or expressions)
+        if self._shown and (everything or withholding.hidden(self.model).keys() & fields):
+            raise TypeError("values() would show withheld details. Use values_list().")
+        return super().values(*fields, **expressions)
 
     def _of(self, tenant_id: UUID | None) -> Self:
         return self.filter(tenant_id=tenant_id) if tenant_id else self

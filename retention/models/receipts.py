@@ -48,11 +48,19 @@ class Import(Record):
     )
     started_at = models.DateTimeField(_("started"), db_default=Clock())
     finished_at = models.DateTimeField(_("finished"), null=True)
+    # Of its voiding as a whole. Each receipt has its own flags.
+    void_reason = models.CharField(
+        _("reason for voiding"), max_length=2000, blank=True, default="", db_default=""
+    )
+    withheld = models.BooleanField(_("withheld"), default=False, db_default=False)
 
     class Meta:
         db_table = "imports"
         verbose_name = _("import")
         verbose_name_plural = _("imports")
+
+    def __str__(self) -> str:
+        return str(self.id)[:8]
 
 
 class DisposalApproval(Record):
@@ -265,6 +273,9 @@ class Receipt(Record, Document, Standing):
                 WHERE receipt_id = ANY(ARRAY(SELECT id FROM deleted));""",
             ),
         )
+
+    def __str__(self) -> str:
+        return str(self.id) if self.withheld else self.reference
 
     @property
     def term_dates(self) -> list[date]:

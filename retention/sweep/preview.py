@@ -78,4 +78,5 @@ def preview(tenant: Tenant) -> Preview:
 
 
 def doomed(tenant: Tenant) -> ReceiptQuerySet:
-    return Receipt.objects.due(tenant.id).alias(fate=fate_of(tenant)).filter(fate=Fate.DESTROY)
+    due = Receipt.objects.due(tenant.id).shown()
+    return due.alias(fate=fate_of(tenant)).filter(fate=Fate.DESTROY)

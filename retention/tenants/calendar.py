@@ -32,6 +32,7 @@ class Term:
     assumed_received_on: date | None
     expires_at: datetime
     not_due_before: datetime
+    keep_until: date | None = None
 
     @property
     def fiscal_year(self) -> FiscalYear:
@@ -48,7 +49,8 @@ class Term:
         if day := self.assumed_received_on:
             lines.append(_("With no received date given, %(day)s is assumed.") % {"day": day})
         lines += derivation.of_year(self.tenant, self.fiscal_year)
-        lines += derivation.of_lock(self.fiscal_year, self.expires_at, self.not_due_before)
+        kept = derivation.of_keeping(self.fiscal_year, self.expires_at, self.keep_until)
+        lines += kept or derivation.of_lock(self.fiscal_year, self.expires_at, self.not_due_before)
         last_due = max(self.fiscal_years, key=_due)
         if _due(last_due) > self.expires_at:
             lines += derivation.of_delay(self.tenant, last_due)
@@ -96,6 +98,7 @@ class Calendar:
             receipt.assumed_received_on,
             receipt.retention_expires_at,
             receipt.not_due_before,
+            receipt.keep_until,
         )
 
     def year_of(self, day: date) -> FiscalYear:
@@ -169,4 +172,7 @@ def dated_in(spans: Iterable[FiscalYear]) -> Rule:
 
 def explain(receipt: Receipt) -> str:
     """Why a stored receipt is kept as long as it is. For many, use one `Calendar.term_of`."""
+    if receipt.withheld:  # the steps would give its dates away
+        moment = terms.shown(receipt.retention_expires_at)
+        return _("It is locked until %(moment)s.") % {"moment": moment}
     return Calendar(receipt.tenant).term_of(receipt).explain()

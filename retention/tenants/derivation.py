@@ -1,6 +1,6 @@
 """How a date came about, in words that a person can check against the law."""
 
-from datetime import datetime
+from datetime import date, datetime
 
 from django.utils.translation import gettext as _
 
@@ -46,6 +46,18 @@ def of_delay(tenant: Tenant, year: FiscalYear) -> list[str]:
     else:
         text = _("Not due before %(moment)s: the grace after an edit of the year ending %(end)s.")
     return [text % {"moment": terms.shown(year.due_at), "end": year.ends_on}]
+
+
+def of_keeping(year: FiscalYear, expires_at: datetime, keep_until: date | None) -> list[str]:
+    """That someone asked to keep it longer, if that is what keeps it."""
+    ends = keep_until and terms.expiry(keep_until, 0)
+    if not ends or ends < max(expires_at, year.expires_at or expires_at):
+        return []
+    if ends == expires_at:
+        text = _("It is to be kept through %(day)s, so it is locked until %(moment)s.")
+    else:
+        text = _("It is to be kept through %(day)s. Its lock is being extended to %(moment)s.")
+    return [text % {"day": keep_until, "moment": terms.shown(ends)}]
 
 
 def of_lock(year: FiscalYear, expires_at: datetime, not_due_before: datetime) -> list[str]:

@@ -29,7 +29,7 @@ NUDGE = "retention-console-term"
 MOST_NAMED = 100
 
 _TERM_ENDS = f"""
-    SELECT max(y.expires_at) FROM fiscal_years y
+    SELECT GREATEST(max(y.expires_at), {rules.kept_until("receipts")}) FROM fiscal_years y
     WHERE y.tenant_id = receipts.tenant_id AND y.settled
         AND daterange(y.starts_on, y.ends_on, '[]') @> ANY({rules.term_dates("receipts")})
 """  # noqa: S608 - our own text
@@ -43,7 +43,7 @@ class Extension:
 
 
 def with_term(among: Q) -> QuerySet[Any]:
-    """Receipts, each with the `term_ends` that its years give it."""
+    """Receipts, each with the `term_ends` that its years or its `keep_until` give it."""
     term_ends = RawSQL(_TERM_ENDS, [], DateTimeField())  # noqa: S611
     return Receipt.objects.filter(among).not_gone().annotate(term_ends=term_ends)
 
@@ -98,7 +98,7 @@ def _lengthen_all(tenant: Tenant, actor: User | None) -> Extension:
         replies = _lock(chunk, classifier)
         extension.extended += _record(tenant, chunk, objects.found(replies), actor)
         errors = objects.failures(tenant.id, replies)
-        gone = [r.reference for r in chunk if isinstance(replies[r.id], ObjectMissing)]
+        gone = [str(r) for r in chunk if isinstance(replies[r.id], ObjectMissing)]
         extension.gone += len(gone)
         extension.gone_references = (extension.gone_references + gone)[:MOST_NAMED]
         failure = next(iter(errors.values()), failure)

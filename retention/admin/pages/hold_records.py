@@ -179,7 +179,7 @@ def _contents(hold: LegalHold) -> dict[str, Any]:
 
 
 def _links(receipts: Any) -> list[str]:
-    return [display.link(display.url_of(receipt), receipt.reference) for receipt in receipts]
+    return [display.link(display.url_of(receipt), receipt) for receipt in receipts]
 
 
 def _retrying(hold: LegalHold, kind: str) -> bool:

@@ -126,7 +126,7 @@ class PlaceHoldOnSelected(Placing, SelectionAction[Receipt]):
         response = super().respond()
         ticked = self.request.POST.getlist(ACTION_CHECKBOX_NAME)
         gone = self.access.visible(DeletionEvent).filter(FINAL, receipt_id__in=ticked)
-        if references := ", ".join(gone.values_list("reference", flat=True)):
+        if references := ", ".join(map(str, gone)):
             messages.warning(
                 self.request, _("Already gone: %(receipts)s.") % {"receipts": references}
             )

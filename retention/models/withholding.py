@@ -1,0 +1,46 @@
+"""What may be shown of a withheld receipt: the one rule behind `ReceiptQuerySet.shown`.
+
+It lists what stays, so that a column added later is hidden until someone decides otherwise.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NoReturn
+
+from django.db.models import Case, Field, Model, TextField, Value, When
+from django.db.models.functions import Cast
+from django.db.models.query import ModelIterable
+
+SHOWN = frozenset(
+    {"id", "tenant", "batch", "stored_at", "voided", "withheld", "void_reason"}
+    # How long it is kept, which says nothing of what it is.
+    | {"retention_expires_at", "never_locked", "not_due_before", "keep_until"}
+    | {"approval", "disposal_intent_at", "fenced_by"}
+)
+_BLANKS = {"CharField": str, "TextField": str, "ArrayField": list}
+
+
+def hidden(model: type[Model]) -> dict[str, "Field[Any, Any]"]:
+    return {field.name: field for field in model._meta.fields if field.name not in SHOWN}
+
+
+def _blank(field: "Field[Any, Any]") -> Any:
+    return _BLANKS.get(field.get_internal_type(), lambda: None)()
+
+
+def column(field: "Field[Any, Any]") -> Case:
+    """A hidden column, as SQL. The id stands in for the reference."""
+    blank = Cast("id", TextField()) if field.name == "reference" else Value(_blank(field), field)
+    return Case(When(withheld=True, then=blank), default=field.name, output_field=field)
+
+
+def _never_saved(*_args: object, **_kwargs: object) -> NoReturn:
+    raise TypeError("This is a withheld receipt as it is shown. Read its row again to change it.")
+
+
+class Masked(ModelIterable):  # type: ignore[type-arg]
+    def __iter__(self) -> Iterator[Any]:
+        for receipt in super().__iter__():
+            if receipt.withheld:
+                blanks = {name: _blank(field) for name, field in hidden(type(receipt)).items()}
+                vars(receipt).update(blanks, reference=str(receipt.id), save=_never_saved)
+            yield receipt
