@@ -54,7 +54,7 @@ def test_bulk_dismissal_needs_a_note_and_leaves_a_shared_letter_open():
     client = signed_in(officer(acme))
     chosen = {"action": "dismiss_chosen", "_selected_action": [shared.id, own.id]}
 
-    confirm(client, LIST, **chosen)
+    assert "also hit others: 1" in confirm(client, LIST, **chosen).text
     assert not DeadLetter.objects.filter(status="dismissed").exists()
     confirm(client, LIST, note="Known", **chosen)
 

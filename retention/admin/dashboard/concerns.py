@@ -40,7 +40,7 @@ def _open_letters(reach: Access) -> QuerySet[DeadLetter]:
 
 
 def _unswept(reach: Access) -> QuerySet[Tenant]:
-    since = Clock() - watch.UNSWEPT_AFTER
+    since = db.now() - watch.UNSWEPT_AFTER
     swept = SweepRun.objects.filter(
         tenant=OuterRef("id"), status=SweepStatus.COMPLETED, finished_at__gt=since
     )

@@ -18,10 +18,12 @@ def measured_over(reach: Access) -> Any:
 
 
 class _Behind(admin.SimpleListFilter):
+    rows: QuerySet[Any] | None
+
     def find(self, reach: Access, key: str) -> tuple[Any, QuerySet[Any]] | None:
         raise NotImplementedError
 
-    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
         key = self.value() or ""
         found = self.find(access(request).at_least(Rank.OFFICER), key)
         label, self.rows = found or (_("Unknown"), None)

@@ -96,10 +96,12 @@ class Dismissing(LetterAction):
 
     def effect(self, data: Data) -> list[str]:
         letters = self.letters()
-        if any(_of_others(each, self.access).filter(cleared_at=None).exists() for each in letters):
-            raise Refused(_("Only the operator can dismiss a dead letter that also hit others."))
+        shared = sum(_of_others(x, self.access).filter(cleared_at=None).exists() for x in letters)
+        closing = _("Dead letters that will be closed unsolved: %(count)d.")
+        staying = _("Left open for the operator, as they also hit others: %(count)d.")
         return [
-            _("Dead letters that will be closed unsolved: %(count)d.") % {"count": len(letters)},
+            closing % {"count": len(letters) - shared},
+            *([staying % {"count": shared}] if shared else []),
             _("Nothing is repaired. If the work fails again, a new dead letter opens."),
         ]
 

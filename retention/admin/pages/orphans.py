@@ -32,7 +32,7 @@ _REVERSIBLE = (Resolution.ACKNOWLEDGE, Resolution.IGNORE_PREFIX)
 
 
 class PrefixForm(NoteForm):
-    prefix = forms.CharField(label=gettext_lazy("Prefix"), max_length=1024, strip=False)
+    prefix = forms.CharField(label=gettext_lazy("Prefix"), max_length=1024, strip=False)  # type: ignore[assignment]
     field_order = ("prefix",)
 
 
