@@ -1,1 +1,1 @@
-"""How receipts get in: `rows` reads an index, `planning` validates it, `storing` stores it."""
+"""How receipts get in: `reading` opens an index, `planning` checks it, `storing` stores it."""

@@ -4,7 +4,7 @@ import errno
 import mimetypes
 import os
 import stat
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from shutil import copyfileobj
@@ -17,7 +17,6 @@ from retention.classifier import Classifier
 from retention.errors import Refused
 from retention.intake import values
 from retention.intake.documents import Content, Document, Opener
-from retention.intake.rows import unreadable
 from retention.storage.errors import ObjectMissing
 from retention.storage.objects import pieces
 from retention.storage.protocol import Ref, Store, StoredObject
@@ -33,9 +32,28 @@ class Files(Protocol):
         """Raises OSError. May be called from several threads."""
 
 
+class NoFiles:
+    def names(self) -> Iterator[str]:
+        return iter(())
+
+    def open(self, name: str) -> BinaryIO:
+        raise OSError(errno.ENOENT, _("no files came with the index"))
+
+
 class Folder:
-    def __init__(self, root: Path) -> None:
-        self._root = Path(os.path.realpath(root))
+    def __init__(self, root: Path, nested: bool = True) -> None:
+        self._root, self._nested = Path(os.path.realpath(root)), nested
+
+    def names(self) -> Iterator[str]:
+        for folder, inner, names in os.walk(self._root, onerror=_cannot_list):
+            inner[:] = [name for name in inner if self._nested and not name.startswith(".")]
+            start = Path(folder).relative_to(self._root)
+            yield from ((start / name).as_posix() for name in names)
+
+    def name_of(self, path: Path) -> str:
+        """Blank if it lies elsewhere."""
+        real = path.parent.resolve() / path.name
+        return real.relative_to(self._root).as_posix() if real.is_relative_to(self._root) else ""
 
     def open(self, name: str) -> BinaryIO:
         path = Path(os.path.realpath(self._root / name))
@@ -46,18 +64,27 @@ class Folder:
         return path.open("rb")
 
 
+def unreadable(name: str, error: OSError) -> Refused:
+    facts = {"name": values.quoted(name), "cause": error.strerror or error}
+    return Refused(_("Can't read %(name)s: %(cause)s.") % facts)
+
+
+def _cannot_list(error: OSError) -> None:
+    raise unreadable(error.filename, error) from error
+
+
 def measure(files: Files, name: str) -> Content:
     content_type = mimetypes.guess_type("file" + Path(name).suffix)[0]
     try:
         with files.open(name) as file:
-            _check_size(name, file.seek(0, os.SEEK_END))
+            check_size(name, file.seek(0, os.SEEK_END))
             file.seek(0)
             return Content.measure(pieces(file), content_type or "application/octet-stream")
     except OSError as error:
         raise unreadable(name, error) from error
 
 
-def _check_size(name: str, size: int) -> None:
+def check_size(name: str, size: int) -> None:
     facts = {"name": values.quoted(name), "limit": MAX_FILE_BYTES // 1024**2}
     if not size:
         raise Refused(_("%(name)s is empty.") % facts)

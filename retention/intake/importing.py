@@ -16,6 +16,7 @@ from retention.intake.storing import Intake, finish_pending
 from retention.models import Clock, Import, User
 
 CHUNK_BYTES = 256 * 1024**2  # other intakes of the tenant may have to wait for a chunk
+CHUNK_ROWS = 3000  # of objects that are locked already, and so cost the store nothing
 
 
 @dataclass
@@ -58,14 +59,15 @@ def run(
 
 
 def _chunks(plan: Plan) -> Iterator[list[tuple[Entry, Document]]]:
-    chunk, size, most = [], 0, store.chunk_size()
+    chunk, size, writes, most = [], 0, 0, store.chunk_size()
     for entry in plan.entries:
         if document := entry.document:
             chunk.append((entry, document))
             size += 0 if document.place else document.content.size
-            if len(chunk) >= most or size >= CHUNK_BYTES:
+            writes += bool(entry.lock or not document.place)
+            if writes >= most or len(chunk) >= CHUNK_ROWS or size >= CHUNK_BYTES:
                 yield chunk
-                chunk, size = [], 0
+                chunk, size, writes = [], 0, 0
     if chunk:
         yield chunk
 

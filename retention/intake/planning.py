@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import datetime
+from enum import StrEnum
 from typing import NamedTuple
 from uuid import UUID
 
@@ -14,6 +15,7 @@ from retention import db, store
 from retention.classifier import Classifier
 from retention.errors import Refused
 from retention.intake import matching, values
+from retention.intake.catalogue import Catalogue
 from retention.intake.documents import (
     UPLOADS,
     Content,
@@ -24,7 +26,9 @@ from retention.intake.documents import (
     made_up_reference,
 )
 from retention.intake.files import Files, live_objects, measure
-from retention.intake.rows import Index, Problem, Records, Row
+from retention.intake.headers import Column
+from retention.intake.records import Problem, Records, Skipped
+from retention.intake.rows import Index, Row
 from retention.intake.spool import Spool
 from retention.intake.terms import Terms
 from retention.models import FINAL, OWN_PREFIX, DeletionEvent, Tenant
@@ -33,6 +37,13 @@ from retention.storage.objects import check_name
 from retention.storage.protocol import StoredObject
 
 CHUNK = 2000
+
+
+class Lock(StrEnum):
+    """What adoption would do to an object's lock."""
+
+    SET = "set"
+    EXTEND = "extend"
 
 
 class Entry(NamedTuple):
@@ -44,20 +55,35 @@ class Entry(NamedTuple):
     document: Document | None = None
     expires_at: datetime | None = None
     past_term: bool = False
+    lock: Lock | None = None
 
 
 class Plan:
+    """Everything that a preview shows. `entries.problems()` lists what stops the import."""
+
     def __init__(self, tenant: Tenant, files: Files) -> None:
         self.tenant, self.files = tenant, files
         self.entries: Spool[Entry] = Spool()
-        self.ignored_columns: list[str] = []
+        self.index_name = ""  # blank where the files' names stand for an index
+        self.columns: list[Column] = []
+        self.skipped: list[Skipped] = []
+        self.unnamed_files: list[str] = []
+        self.locks: Counter[Lock] = Counter()
         self.counts: Counter[Outcome] = Counter()
-        self.uploads = self.locks_on_adopted = self.past_term = 0
+        self.uploads = self.undated = self.past_term = 0
         self.last_expiry: datetime | None = None
 
 
 @contextmanager
-def plan(tenant: Tenant, records: Records, files: Files, prefix: str = "") -> Iterator[Plan]:
+def plan(
+    tenant: Tenant,
+    records: Records,
+    files: Files,
+    prefix: str = "",
+    *,
+    may_adopt: bool = True,
+    catalogue: Catalogue | None = None,
+) -> Iterator[Plan]:
     matching.require_open(tenant)
     try:
         values.name(prefix, 100)
@@ -65,46 +91,53 @@ def plan(tenant: Tenant, records: Records, files: Files, prefix: str = "") -> It
         raise Refused(_("The reference prefix: %(cause)s") % {"cause": error}) from error
     made = Plan(tenant, files)
     with closing(made.entries):
-        _Planner(made, prefix).read(records)
+        _Planner(made, prefix, may_adopt).read(records, catalogue or Catalogue())
         yield made
 
 
 class _Planner:
-    def __init__(self, plan: Plan, prefix: str) -> None:
+    def __init__(self, plan: Plan, prefix: str, may_adopt: bool) -> None:
+        self.may_adopt = may_adopt
         self.plan, self.prefix, self.spool, self.tenant = plan, prefix, plan.entries, plan.tenant
         self.store = store.verified()
         self.terms = Terms(plan.tenant, db.now())
         others = Tenant.objects.exclude(id=plan.tenant.id).values_list("id", flat=True)
         self.other_tenants = {str(tenant_id) for tenant_id in others}
 
-    def read(self, records: Records) -> None:
-        index = Index(records, timezone.localdate(self.terms.now), self.spool.report)
-        self.plan.ignored_columns = index.ignored
+    def read(self, records: Records, catalogue: Catalogue) -> None:
+        index = Index(records, timezone.localdate(self.terms.now), self.spool.report, catalogue)
+        self.plan.columns = [column for column in index.columns if column.header]
+        self.plan.skipped = index.skipped
+        self.headers = {column.meaning: column.header for column in index.columns}
+        self.headers.setdefault("reference", self.headers.get("serial", ""))
+        adopts = uploads = False
         for row in index:
+            adopts, uploads = adopts or bool(row.object), uploads or bool(row.file)
             self.admit(row)
+        if uploads or not (adopts or self.spool.problem_count):
+            self.plan.unnamed_files = catalogue.unnamed()
         for rows in self.spool.rows(CHUNK):
             self.examine(rows)
 
-    @contextmanager
-    def blaming(self, line: int, column: str) -> Iterator[None]:
-        try:
-            yield
-        except Refused as error:
-            self.spool.report(Problem(line, column, str(error)))
+    def blame(self, line: int, meaning: str, cause: object) -> None:
+        self.spool.report(Problem(line, self.headers.get(meaning, ""), str(cause)))
 
     def admit(self, row: Row) -> None:
         """The checks that need no file, store or database."""
-        if row.reference:
-            with self.blaming(row.line, "reference"):
+        try:
+            if row.reference:
                 values.text(self.prefix + row.reference, 200)
                 self.require_once("reference", self.prefix + row.reference, row.line)
-        if row.object:
-            with self.blaming(row.line, "object"):
+        except Refused as error:
+            self.blame(row.line, "reference", error)
+        try:
+            if row.object:
                 self.require_adoptable(row.object)
                 self.require_once("object", row.object, row.line)
+            if row.object or row.file:
                 self.spool.add_row(row)
-        elif row.file:
-            self.spool.add_row(row)
+        except Refused as error:
+            self.blame(row.line, "object", error)
 
     def require_once(self, column: str, value: str, line: int) -> None:
         if other := self.spool.other_line_with(f"{column} {value}", line):
@@ -112,6 +145,8 @@ class _Planner:
             raise Refused(_("%(value)s is on line %(line)d too.") % facts)
 
     def require_adoptable(self, name: str) -> None:
+        if not self.may_adopt:
+            raise Refused(_("Only an operator may adopt objects that are already in the store."))
         try:
             check_name(name)
         except StoreError as error:
@@ -133,14 +168,18 @@ class _Planner:
                 reference, receipt_id = gone[row.object]
                 entries.append(Entry(row.line, reference, matching.destroyed(receipt_id)))
                 continue
-            with self.blaming(row.line, "object" if row.object else "file"):
+            try:
                 document = self.document(row, objects.get(row.object))
                 if row.sound:
                     documents[row.line] = document
+            except Refused as error:
+                self.blame(row.line, "object" if row.object else "file", error)
         results = matching.judge(self.tenant.id, list(documents.values()))
         for (line, document), result in zip(documents.items(), results, strict=True):
-            with self.blaming(line, "reference"):
+            try:
                 entries.append(self.entry(line, document, result, objects))
+            except Refused as error:
+                self.blame(line, "reference", error)
         self.plan.counts.update(entry.result.outcome for entry in entries)
         self.spool.add_chunk(entries)
 
@@ -175,16 +214,18 @@ class _Planner:
             raise Refused(result.message)
         if result.outcome != Outcome.NEW:
             return Entry(line, document.reference, result)
-        plan, place = self.plan, document.place
+        plan, place, details, lock = self.plan, document.place, document.details, None
         expiry = self.terms.of(document).expires_at
         if not place:
             plan.uploads += 1
         elif self.terms.needs_lock(place, expiry):
-            plan.locks_on_adopted += 1
+            lock = Lock.EXTEND if place.locked else Lock.SET
+            plan.locks[lock] += 1
             if objects[place.name].event_based_hold:
                 cause = _("The object is under an event-based hold, so it cannot take a lock.")
-                self.spool.report(Problem(line, "object", cause))
+                self.blame(line, "object", cause)
         past_term = self.terms.is_past(document)
         plan.past_term += past_term
+        plan.undated += not (details.transaction_date or details.received_on)
         plan.last_expiry = max(expiry, plan.last_expiry or expiry)
-        return Entry(line, document.reference, result, document, expiry, past_term)
+        return Entry(line, document.reference, result, document, expiry, past_term, lock)

@@ -5,7 +5,8 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from typing import Generic, TypeVar
 
-from retention.intake.rows import Problem, Row
+from retention.intake.records import Problem
+from retention.intake.rows import Row
 
 T = TypeVar("T")
 

@@ -10,9 +10,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import partial
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 from uuid import UUID, uuid4
 
+from django.db.models import Model
 from django.utils.translation import gettext as _
 
 from retention import chain, db, slices, store
@@ -46,6 +47,8 @@ from retention.storage.errors import PreconditionFailed, StoreError
 from retention.storage.protocol import Change, Ref, StoredObject, Upload
 
 ABANDONED_AFTER = timedelta(days=1)  # by then no request can still be on its way
+
+M = TypeVar("M", bound=Model)
 
 
 @dataclass(slots=True)
@@ -195,21 +198,27 @@ class Intake:
         }
 
     def _record(self, items: list[_Item], terms: Terms) -> None:
-        receipts, versions, author = [], [], self.actor.id if self.actor else None
+        receipts, versions = [], []
+        receipt = Receipt()
+        version = ReceiptVersion(number=1, created_by_id=self.actor.id if self.actor else None)
         for item in items:
-            document = item.document
-            generation = cast(Place, document.place).generation
-            grace = terms.of(document).not_due_before
-            columns = self._columns(item, terms)
-            receipts.append(Receipt(generation=generation, not_due_before=grace, **columns))
-            details = document.details._asdict()
-            versions.append(
-                ReceiptVersion(receipt_id=item.id, number=1, created_by_id=author, **details)
-            )
+            document, columns = item.document, self._columns(item, terms)
+            columns["generation"] = cast(Place, document.place).generation
+            columns["not_due_before"] = terms.of(document).not_due_before
+            receipts.append(_like(receipt, columns))
+            own = {"id": uuid4(), "salt": uuid4(), "receipt_id": item.id}
+            versions.append(_like(version, document.details._asdict() | own))
         self._forget(items)
         db.copy(receipts)
         db.copy(versions)
         log.append(self.tenant.id, list(map(_stored, receipts, versions)), self.actor)
+
+
+def _like(template: M, columns: dict[str, Any]) -> M:
+    """A row for COPY. A model's own constructor would take a fifth of a large import's time."""
+    row = object.__new__(type(template))
+    row.__dict__ = template.__dict__ | columns
+    return row
 
 
 def finish_pending(tenant: Tenant) -> int:

@@ -1,17 +1,28 @@
 """One typed value at a time. What could be read two ways is refused."""
 
 import re
-from contextlib import suppress
 from datetime import date
 from decimal import Decimal
 
 from django.utils.translation import gettext as _
 
 from retention.errors import Refused
+from retention.intake import dates
 
 EARLIEST = date(1990, 1, 1)  # before it lie slips of the finger and spreadsheets' zero dates
-_DAY = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
-_AMOUNT = re.compile(r"-?\d{1,15}(\.\d{1,2})?", re.ASCII)
+# Not NFKC, which would also make 10² into 102.
+_HALF_WIDTH = (
+    {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+    | dict.fromkeys(map(ord, "−‐‑–—―ーｰ"), ord("-"))
+    | dict.fromkeys(map(ord, "￥\\＼"), ord("¥"))
+)
+_AMOUNT = re.compile(
+    r"(?P<sign>[-+△▲])? ?(?P<yen>金 ?¥?|¥|JPY)? ?(?P<late_sign>[-△▲])? ?"
+    r"(?P<number>(\d{1,15}|[1-9]\d{0,2}(,\d{3}){1,4})(\.\d\d?)?)"
+    r" ?(?P<unit>円也?|也|JPY)?(?P<dash>\.?-)?",
+    re.ASCII | re.IGNORECASE,
+)
+_ROUNDED = re.compile(r"\d\.\d+E\+\d\d", re.ASCII)
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
@@ -19,14 +30,16 @@ def quoted(typed: str) -> str:
     return f'"{typed}"' if len(typed) <= 120 else f'"{typed[:120]}…"'
 
 
+def _plain(typed: str) -> str:
+    return " ".join(typed.translate(_HALF_WIDTH).split()) if len(typed) <= 200 else ""
+
+
 def day(typed: str, today: date) -> date:
-    parsed = None
-    if _DAY.fullmatch(typed):
-        with suppress(ValueError):
-            parsed = date.fromisoformat(typed)
-    if parsed is None:
-        message = _("%(value)s is not a date in the form YYYY-MM-DD.")
-    elif parsed > today:
+    try:
+        parsed = dates.read(_plain(typed))
+    except dates.NotADay as error:
+        raise Refused(str(error) % {"value": quoted(typed)}) from error
+    if parsed > today:
         message = _("%(value)s is in the future: today is %(today)s in Japan.")
     elif parsed < EARLIEST:
         message = _("%(value)s is before %(earliest)s, which is too old to be believed.")
@@ -36,18 +49,27 @@ def day(typed: str, today: date) -> date:
 
 
 def amount(typed: str) -> Decimal:
-    if not _AMOUNT.fullmatch(typed):
-        raise Refused(
-            _("%(value)s is not a plain amount of up to 15 digits, such as 1100, -500 or 12.50.")
-            % {"value": quoted(typed)}
-        )
-    return Decimal(typed)
+    plain = _plain(typed)
+    if plain[:1] == "(" and plain[-1] == ")":
+        plain = "-" + plain[1:-1]
+    match = _AMOUNT.fullmatch(plain)
+    if not match or (match["sign"] and match["late_sign"]):
+        message = _("%(value)s is not a plain amount of up to 15 digits, such as 1,100 or -12.50.")
+    elif match["dash"] and not (match["yen"] or match["unit"]):
+        message = _("The dash in %(value)s may be a minus. Put it in front, or remove it.")
+    else:
+        number = Decimal(match["number"].replace(",", ""))
+        return number if (match["sign"] or match["late_sign"] or "+") == "+" else 0 - number
+    raise Refused(message % {"value": quoted(typed)})
 
 
 def currency(typed: str) -> str:
-    if not re.fullmatch("[A-Za-z]{3}", typed):
+    plain = _plain(typed)
+    if plain.lower() in ("円", "日本円", "¥", "yen"):
+        return "JPY"
+    if not re.fullmatch("[A-Za-z]{3}", plain):
         raise Refused(_("%(value)s is not a currency code such as JPY.") % {"value": quoted(typed)})
-    return typed.upper()
+    return plain.upper()
 
 
 def text(typed: str, longest: int) -> str:
@@ -62,3 +84,10 @@ def name(typed: str, longest: int) -> str:
     if _CONTROLS.search(typed):
         raise Refused(_("It contains a line break, a NUL or another control character."))
     return text(typed, longest)
+
+
+def reference(typed: str, longest: int) -> str:
+    if _ROUNDED.fullmatch(typed):
+        message = _("A spreadsheet has rounded it to %(value)s. Format the column as text.")
+        raise Refused(message % {"value": quoted(typed)})
+    return name(typed, longest)

@@ -87,7 +87,7 @@ def test_a_destroyed_receipt_is_skipped_but_its_reference_hides_no_new_document(
 def test_a_dry_run_shows_each_expiry_and_writes_nothing(index):
     said = index.files(2).write("R1,2024-05-01,1.pdf", "R2,2010-05-01,2.pdf").run("--dry-run")
 
-    assert "R1: 2024-05-01, expires 2035-07-02\n" in said
+    assert "R1: 2024-05-01 | 1.pdf | expires 2035-07-02\n" in said
     assert re.search("R2: .* already past its term", said)
     assert not stored_objects()
     assert not any(m.objects.exists() for m in (Receipt, FiscalYear, Import, AuditEntry))
@@ -132,21 +132,16 @@ def test_a_bad_file_lists_every_problem_and_stores_nothing(index, tmp_path):
     [
         "dtae,file",
         "date,recieved,file",
-        "received,transaction_date,file",
-        "date,受領日,file",
-        "date;file",
+        "received,booking date,file",
+        "date,到着日,file",
+        "date,取引日,file",
+        "date,金額(千円),file",
     ],
 )
 def test_a_header_that_may_hide_a_date_is_refused(index, header):
     with pytest.raises(Refused):
         index.write(header=header).run()
     assert index.err.getvalue().startswith("Line 1")
-
-
-def test_another_encoding_is_refused(index):
-    index.path.write_bytes("file,counterparty\n1.pdf,㈱見本".encode("cp932"))
-    with pytest.raises(Refused, match="not UTF-8"):
-        index.run()
 
 
 @pytest.mark.parametrize("status", ["suspended", "closed"])

@@ -7,10 +7,8 @@ from django.db import connection
 
 from retention import db, store
 from retention.errors import Refused
-from retention.intake import importing, planning
+from retention.intake import importing, reading
 from retention.intake.documents import Content, Details, Document, Outcome
-from retention.intake.files import Folder
-from retention.intake.rows import csv_records
 from retention.intake.storing import Intake, finish_pending
 from retention.models import FiscalYear, Job, PendingUpload, Receipt
 from retention.outbox import queue
@@ -96,7 +94,7 @@ def test_an_upload_that_never_arrived_is_forgotten_only_after_a_day(gcs, index, 
 
 
 def test_a_file_that_changed_since_the_plan_is_never_sent(either_store, index, tenant):
-    with planning.plan(tenant, csv_records(index.files(2).path), Folder(index.folder)) as plan:
+    with reading.plan(tenant, index.files(2).path, index.folder, may_adopt=False) as plan:
         (index.folder / "2.pdf").write_bytes(b"%PDF 9")
         report = importing.run(plan)
 

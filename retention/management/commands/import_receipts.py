@@ -1,20 +1,16 @@
 import argparse
 import sys
 from collections import Counter
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from django.utils import timezone
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
 from retention import db, slices
 from retention.errors import Refused
-from retention.intake import importing, planning
+from retention.intake import importing, preview, reading
 from retention.intake.documents import Outcome, Result
-from retention.intake.files import Folder
 from retention.intake.planning import Entry, Plan
-from retention.intake.rows import csv_records
 from retention.intake.terms import first_due
 from retention.management.base import RetentionCommand, printable
 from retention.management.signals import stopping_gracefully
@@ -30,13 +26,15 @@ SKIPPED = {
 
 
 class Command(RetentionCommand):
-    help = "Store the receipts that a CSV index lists, locked until their term ends."
+    help = "Store the receipts that an index, folder or ZIP holds, locked until their term ends."
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         parser.add_argument("slug", metavar="SLUG", help="the tenant")
-        parser.add_argument("index", metavar="INDEX", type=Path, help="a UTF-8 CSV file")
         parser.add_argument(
-            "--files", metavar="DIR", type=Path, help="where the files are (default: by the index)"
+            "index", metavar="INDEX", type=Path, nargs="?", help="a CSV, TSV or XLSX file"
+        )
+        parser.add_argument(
+            "--files", metavar="DIR_OR_ZIP", type=Path, help="the files (default: beside the index)"
         )
         parser.add_argument(
             "--reference-prefix", metavar="P", default="", help="put this before every reference"
@@ -47,16 +45,22 @@ class Command(RetentionCommand):
         self.add_noinput_argument(parser)
 
     def handle(self, *args: Any, **options: Any) -> None:
-        tenant, index, folder = by_slug(options["slug"]), options["index"], options["files"]
-        if folder and not folder.is_dir():
-            raise Refused(f"--files: {folder} is not a folder.")
-        files = Folder(folder or index.parent)
-        with planning.plan(tenant, csv_records(index), files, options["reference_prefix"]) as plan:
+        tenant, index, files = by_slug(options["slug"]), options["index"], options["files"]
+        if index and not files and (index.is_dir() or index.suffix.lower() == ".zip"):
+            index, files = None, index
+        with reading.plan(
+            tenant,
+            index,
+            files or (index and index.parent),
+            options["reference_prefix"],
+            may_adopt=True,
+            # An index may lie anywhere, above files that have nothing to do with it.
+            search_subfolders=bool(files),
+        ) as plan:
+            self.describe(plan)
             for problem in plan.entries.problems():
                 self.stderr.write(printable(str(problem)), style_func=str)
             importing.require_sound(plan)
-            if plan.ignored_columns:
-                self.say("Columns that are ignored: " + ", ".join(plan.ignored_columns))
             if options["dry_run"]:
                 self.preview(plan)
             else:
@@ -68,10 +72,21 @@ class Command(RetentionCommand):
     def tell(self, entry: Entry, text: str) -> None:
         self.say(f"Line {entry.line}, {entry.reference}: {text}")
 
+    def describe(self, plan: Plan) -> None:
+        self.say(preview.source(plan))
+        for column in plan.columns if plan.index_name else ():
+            self.say(f"Column {column.header}: {column.understood_as}")
+        for line, text in plan.skipped:
+            self.say(f"Line {line} is not a receipt: {text}")
+        for name in plan.unnamed_files:
+            self.say(f"No row names {name}")
+
     def preview(self, plan: Plan) -> None:
         for entry in plan.entries:
-            self.tell(entry, _fate(entry))
-        self.out.print(_effect(plan))
+            values = preview.as_read(entry.document) if entry.document else []
+            self.tell(entry, " | ".join([*values, preview.fate(entry)]))
+        for line in preview.effect(plan):
+            self.say(line)
         self.tally(plan.counts)
         self.say("Dry run: nothing was changed.")
 
@@ -86,7 +101,7 @@ class Command(RetentionCommand):
                 if entry.result.message:
                     self.tell(entry, entry.result.message)
         if plan.counts[Outcome.NEW]:
-            self.confirm(_effect(plan))
+            self.confirm("\n".join(preview.effect(plan)))
         report = self.run_with_progress(plan)
         self.say(f"Receipts stored: {report.counts[Outcome.NEW]:,}.")
         if report.recovered:
@@ -122,42 +137,10 @@ class Command(RetentionCommand):
         if not (receipt := first_due(receipts)):
             return
         term = Calendar(plan.tenant).term_of(receipt)
-        when = f"on {_day(term.due_at)}"
+        when = f"on {preview.day(term.due_at)}"
         if term.due_at <= db.now():
             held = receipts.filter(id=receipt.id).held().exists()
             when = "now, but a hold keeps it" if held else "now, so the next sweep may destroy it"
         self.say(f"The first to fall due is {receipt.reference}, {when}:")
         for line in term.explain().splitlines():
             self.stdout.write(f"  {printable(line)}")
-
-
-def _day(moment: datetime) -> str:
-    return str(timezone.localdate(moment))
-
-
-def _fate(entry: Entry) -> str:
-    if not (entry.document and entry.expires_at):
-        return entry.result.message or "It is already stored."
-    dated = entry.document.details.transaction_date or "no date"
-    past = ", already past its term" if entry.past_term else ""
-    return f"{dated}, expires {_day(entry.expires_at)}{past}"
-
-
-def _effect(plan: Plan) -> str:
-    new = plan.counts[Outcome.NEW]
-    lines = [f"New receipts for {plan.tenant.slug}: {new:,}."]
-    if plan.uploads:
-        lines.append(f"Files to upload: {plan.uploads:,}.")
-    if adopted := new - plan.uploads:
-        lines.append(
-            f"Objects to adopt: {adopted:,}. Locks to set or extend: {plan.locks_on_adopted:,}."
-        )
-    if plan.past_term:
-        lines.append(
-            f"Already past their term, and destroyed once their grace is over: {plan.past_term:,}."
-        )
-    if plan.last_expiry and plan.last_expiry > db.now():
-        lines.append(
-            f"The longest lock runs until {_day(plan.last_expiry)}. No lock can be shortened."
-        )
-    return "\n".join(lines)
