@@ -1,5 +1,6 @@
 """Django's settings. docs/settings.md describes those that come from the environment."""
 
+from importlib.metadata import distribution
 from pathlib import Path
 
 from retention_console import appearance, home, logs, security
@@ -60,6 +61,7 @@ INSTALLED_APPS = [
     "retention_console.apps.QueueWithoutAdmin",  # after the admin, which registers its pages
 ]
 MIDDLEWARE = [
+    "retention.api.middleware.api_requests",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -101,6 +103,7 @@ TEMPLATES = [
 ]
 UNFOLD = appearance.UNFOLD
 STATIC_URL = "/static/"
+STATICFILES_DIRS = [str(distribution("django-ninja").locate_file("ninja/static"))]  # Swagger UI
 WHITENOISE_USE_FINDERS = True
 
 Q_CLUSTER = {

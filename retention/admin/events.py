@@ -64,6 +64,10 @@ NAMES: dict[str, Any] = {
     "system.prefix_ignored": _("Prefix ignored"),
     "system.prefix_watched": _("Prefix watched again"),
     "system.reconcile_requested": _("Reconciliation requested"),
+    "system.token.created": _("Operator's API token made"),
+    "system.token.revoked": _("Operator's API token revoked"),
+    "token.created": _("API token made"),
+    "token.revoked": _("API token revoked"),
     "tenant.added": _("Tenant added"),
     "tenant.changed": _("Tenant changed"),
 }
@@ -78,6 +82,7 @@ _SUBJECTS: list[type[Model]] = [
     models.Orphan,
     models.DisposalApproval,
     models.User,
+    models.ApiToken,
 ]
 
 

@@ -4,6 +4,7 @@ from datetime import date
 from uuid import uuid4
 
 from retention import db, models
+from retention.accounts import tokens
 from tests.console.support import inspector, make_user
 from tests.factories import LONG_AGO, make_receipt, make_tenant
 
@@ -36,6 +37,7 @@ def tenant_rows(gcs, mark):
     rows = [
         *(tenant, person, receipt, run, letter, alert),
         person.memberships.get(),
+        tokens.make(text, tenant)[0],
         models.FiscalYear.objects.get(**own),
         models.ReceiptVersion.objects.get(receipt=receipt),
         models.AuditEntry.objects.get(subject_id=receipt.id),
