@@ -5,7 +5,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes \
 	--no-header --no-annotate
 
-.PHONY: demo test lint lock postgres chromium
+.PHONY: demo test lint messages lock postgres chromium
 
 demo: .venv/base.installed postgres
 	@$(BIN)/python manage.py demo $(ARGS)
@@ -21,6 +21,10 @@ lint: .venv/dev.installed
 	$(RUN)/mypy
 	$(BIN)/lint-imports
 	$(RUN)/python manage.py makemigrations --check --dry-run
+
+# Adds new strings to the Japanese catalogue. Compiling it happens by itself, as Django starts.
+messages: .venv/base.installed
+	@$(BIN)/python -m retention_console.messages
 
 # Pins what pyproject.toml declares. ARGS=--upgrade moves the pins forward too.
 lock: .venv/created

@@ -3,7 +3,7 @@
 from importlib.metadata import distribution
 from pathlib import Path
 
-from retention_console import appearance, home, logs, security
+from retention_console import appearance, home, logs, messages, security
 from retention_console.environment import Environment
 from retention_console.postgres import Cluster
 
@@ -120,6 +120,8 @@ Q_CLUSTER = {
 
 LANGUAGE_CODE = "en"
 LANGUAGES = [("ja", "日本語"), ("en", "English")]
+LOCALE_PATHS = [messages.FOLDER]
+messages.refresh()
 FORMAT_MODULE_PATH = "retention_console.formats"
 TIME_ZONE = "Asia/Tokyo"
 USE_TZ = True
