@@ -1,6 +1,5 @@
 """Receipts: the search, and the page that says why one is kept."""
 
-from functools import partial
 from typing import Any
 
 from django.contrib import admin
@@ -17,14 +16,14 @@ from retention.access import Access
 from retention.admin import display, serving
 from retention.admin.base import View
 from retention.admin.events import event_name
+from retention.admin.pages import corrections
 from retention.admin.pages.holds import PlaceHoldOnReceipt, PlaceHoldOnSelected
 from retention.admin.receipt_search import ReceiptSearchForm
 from retention.admin.requests import access, actor
 from retention.admin.searching import SearchAdmin, SearchList, facts
 from retention.admin.site import site
 from retention.errors import Refused
-from retention.models import FINAL, AuditEntry, DeletionEvent, LegalHold, Receipt, rules
-from retention.models.queries import NOW, Rule, literal
+from retention.models import FINAL, AuditEntry, DeletionEvent, LegalHold, Receipt, ReceiptVersion
 from retention.models.receipts import NEWEST_FIRST
 from retention.sweep.preview import Fate, fate_of
 from retention.tenants.calendar import explain
@@ -37,7 +36,7 @@ _TONES = {Fate.TERM: "good", Fate.DESTROY: "warn", Fate.INCIDENT: "bad", Fate.GO
 @admin.register(Receipt, site=site)
 class ReceiptAdmin(SearchAdmin):
     section, icon, position = "records", "receipt_long", 10
-    named_actions = (PlaceHoldOnSelected, PlaceHoldOnReceipt)
+    named_actions = (PlaceHoldOnSelected, PlaceHoldOnReceipt, *corrections.ACTIONS)
     search_form = ReceiptSearchForm
     list_display = (
         "reference",
@@ -55,7 +54,12 @@ class ReceiptAdmin(SearchAdmin):
 
     @admin.display(description=_("counterparty"))
     def party(self, receipt: Receipt) -> str:
+        if receipt.withheld:
+            reason = Truncator(receipt.void_reason).chars(60)
+            return format_html("{} {}", display.badge(_("Withheld"), "warn"), reason)
         name = Truncator(receipt.counterparty).chars(60) or display.BLANK
+        if receipt.voided:
+            name = format_html("{} {}", display.badge(_("Void"), "warn"), name)
         if not getattr(receipt, "found_by_former", False):
             return name
         return format_html("{} {}", name, display.badge(_("Found by an earlier version"), "info"))
@@ -92,7 +96,7 @@ class ReceiptAdmin(SearchAdmin):
     def page_context(self, request: HttpRequest, obj: Receipt) -> dict[str, Any]:
         reach = access(request)
         history = reach.visible(AuditEntry).filter(subject_id=obj.id).select_related("actor")
-        versions = obj.versions.select_related("created_by").order_by("-number")
+        versions = reach.visible(ReceiptVersion).filter(receipt=obj).select_related("created_by")
         return {
             **_keeping(reach, obj),
             "facts": _facts(obj),
@@ -101,7 +105,10 @@ class ReceiptAdmin(SearchAdmin):
                 *facts(obj, "stored_at", "object_name", "checksum_algorithm", "checksum", "id"),
                 (_("generation"), str(obj.generation)),
             ],
-            "versions": [(each, display.amount(each.amount, each.currency)) for each in versions],
+            "versions": [
+                (each, display.amount(each.amount, each.currency))
+                for each in versions.order_by("-number")
+            ],
             "history": [
                 (entry, event_name(entry.event))
                 for entry in history.order_by("-sequence")[:HISTORY_SHOWN]
@@ -109,7 +116,7 @@ class ReceiptAdmin(SearchAdmin):
             "history_url": display.list_url(AuditEntry, subject=obj.id),
             "events_url": display.list_url(DeletionEvent, reference=obj.id),
             "is_image": obj.content_type in originals.IMAGES,
-            "too_large": obj.size > LARGEST_PREVIEW,
+            "too_large": (obj.size or 0) > LARGEST_PREVIEW,
         }
 
     def extra_views(self) -> dict[str, tuple[str, View]]:
@@ -166,7 +173,7 @@ def _keeping(reach: Access, receipt: Receipt) -> dict[str, Any]:
         derivation = explain(receipt)
     except Refused as error:
         derivation = str(error)
-    holds = reach.visible(LegalHold).filter(Rule(partial(_keeps, receipt)), tenant=receipt.tenant)
+    holds = reach.visible(LegalHold).filter(id__in=LegalHold.objects.keeping(receipt))
     return {
         "fate": capfirst(fate.label),
         "tone": _TONES.get(fate, "info"),
@@ -174,8 +181,3 @@ def _keeping(reach: Access, receipt: Receipt) -> dict[str, Any]:
         "held": row.held().exists(),
         "holds": holds.order_by("placed_at"),
     }
-
-
-def _keeps(receipt: Receipt, hold: str) -> str:
-    held = rules.held("r", NOW, f"h.id = {hold}.id")
-    return f"EXISTS (SELECT FROM receipts r WHERE r.id = {literal(receipt.id)} AND {held})"
