@@ -17,7 +17,7 @@ from retention.models import ApiToken, Tenant, User
 REQUESTS_PER_MINUTE = 30_000
 
 M = TypeVar("M", bound=Model)
-Slug = Annotated[str, Path(pattern="^[a-z0-9][a-z0-9-]*$", description="The tenant's slug.")]  # type: ignore[operator]
+Slug = Annotated[str, Path(pattern="^[a-z0-9][a-z0-9-]*$", description="The tenant's slug.")]
 
 
 class Request(HttpRequest):

@@ -123,7 +123,7 @@ class Search(Page):
     amount_to: Amount | None = None
     counterparty: Counterparty = ""
     document_type: DocumentType = ""
-    state: Literal["held", "due", "due_held"] | None = None
+    state: Literal["held", "due", "due_held", "void", "not_void"] | None = None
     blank_date: bool = False
     blank_amount: bool = False
     blank_counterparty: bool = False

@@ -46,7 +46,9 @@ class Kept(Identity):
     content_type: str
     size: int
     stored_at: datetime
-    voided: bool = False
+    voided: bool
+    void_reason: str
+    keep_until: date | None
 
 
 class Status(Kept):

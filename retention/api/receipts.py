@@ -12,8 +12,7 @@ from django.http import FileResponse
 from django.utils.translation import gettext as _
 from ninja import File, Form, Query, Router, Status, UploadedFile
 
-from retention import originals, search
-from retention.admin import serving
+from retention import originals, search, serving
 from retention.api import errors, inputs, middleware, outputs
 from retention.api.auth import Caller, Request, Slug, caller
 from retention.errors import Refused
@@ -26,6 +25,7 @@ from retention.tenants.calendar import Calendar
 
 router = Router(tags=["Receipts"], by_alias=True)
 Shown = outputs.Status | outputs.Withheld | outputs.Disposal
+_HIDDEN = "withheld"
 _DOCUMENT = {"description": "The document", "content": {"*/*": {}}}
 
 
@@ -93,26 +93,39 @@ def search_receipts(request: Request, tenant: Slug, query: Query[inputs.Search])
     with errors.blaming("counterparty"):
         matches = search.search(who.rows(Receipt), criteria).not_gone()  # type: ignore[attr-defined]
     found: list[Receipt] = []
-    for part in _after(matches, cursor):
+    for part in _after(who, matches, cursor):
         found += part[: limit + 1 - len(found)]
     last = found[limit - 1] if len(found) > limit else None
     return outputs.Receipts(
         items=[
             outputs.withheld(each) or outputs.Kept.model_validate(each) for each in found[:limit]
         ],
-        next_cursor=f"{last.id}_{last.transaction_date or ''}" if last else None,
+        next_cursor=_cursor(last) if last else None,
     )
 
 
-def _after(rows: QuerySet[Receipt], cursor: str) -> list[QuerySet[Receipt]]:
+def _cursor(last: Receipt) -> str:
+    return f"{last.id}_{_HIDDEN if last.withheld else last.transaction_date or ''}"
+
+
+def _position(who: Caller, cursor: str) -> tuple[UUID, date | None]:
+    try:
+        typed_id, day = cursor.split("_")
+        key = UUID(typed_id)
+        if day == _HIDDEN:  # its date is needed to go on from it, but must not leave the server
+            row = Receipt.objects.get(id=key, tenant=who.tenant, withheld=True)
+            return key, row.transaction_date
+        return key, date.fromisoformat(day) if day else None
+    except (ValueError, Receipt.DoesNotExist) as error:
+        raise errors.bad_cursor() from error
+
+
+def _after(who: Caller, rows: QuerySet[Receipt], cursor: str) -> list[QuerySet[Receipt]]:
     """The dated rows and then the undated: asked apart, each is one range of the index."""
     if not cursor:
         return [rows]
-    try:
-        typed_id, typed_day = cursor.split("_")
-        earlier, day = Q(id__lt=UUID(typed_id)), typed_day and date.fromisoformat(typed_day)
-    except ValueError as error:
-        raise errors.bad_cursor() from error
+    key, day = _position(who, cursor)
+    earlier = Q(id__lt=key)
     undated = rows.filter(transaction_date=None)
     if not day:
         return [undated.filter(earlier)]

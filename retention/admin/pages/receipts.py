@@ -11,9 +11,9 @@ from django.utils.html import format_html
 from django.utils.text import Truncator, capfirst
 from django.utils.translation import gettext_lazy as _
 
-from retention import originals, search, terms
+from retention import originals, search, serving, terms
 from retention.access import Access
-from retention.admin import display, serving
+from retention.admin import display
 from retention.admin.base import View
 from retention.admin.events import event_name
 from retention.admin.pages import corrections
