@@ -28,6 +28,7 @@ class Rank(IntEnum):
 # The lowest rank that may take each action. An action that is not here can't be registered.
 PERMISSIONS = {
     "open_document": Rank.INSPECTOR,
+    "make_pack": Rank.INSPECTOR,
     "place_hold": Rank.OFFICER,
     "release_hold": Rank.OFFICER,
     "cancel_release": Rank.OFFICER,
@@ -166,6 +167,10 @@ def _entries_on_dated(tenant: UUID, span: Span) -> Q:
     return Q(tenant=tenant) & (Q(Exists(kept)) | Q(Exists(gone)))
 
 
+def _packs_within(tenant: UUID, span: Span) -> Q:
+    return Q(tenant=tenant, with_holds=False, date_from__gte=span[0], date_to__lte=span[1])
+
+
 _OPERATOR_ONLY = Scope()
 _OWN = _through("tenant")
 
@@ -177,6 +182,7 @@ SCOPES: dict[type[Model], Scope] = {
     models.ReceiptVersion: Scope(_through("receipt__tenant"), _dated("receipt__")),
     models.DeletionEvent: Scope(_OWN, _dated()),
     models.AuditEntry: Scope(_OWN, _entries_on_dated),
+    models.Pack: Scope(_OWN, _packs_within),
     models.Import: Scope(_OWN),
     models.StagedImport: Scope(_OWN),
     models.DisposalApproval: Scope(_OWN),

@@ -76,6 +76,7 @@ HANDLERS: dict[str, Callable[[Job], object]] = {
     queue.DRILL: lambda _job: _late("drill.run_scheduled")(),
     queue.EXTEND_TERMS: lambda job: _late("tenants.extending.extend")(_tenant(job)),
     queue.FINISH_UPLOADS: lambda job: _late("intake.storing.finish_pending")(_tenant(job)),
+    queue.PACK: _late("exports.background.carry_on"),
     queue.RECONCILE: _late("reconcile.run_job"),
     queue.RELEASE_SWEEP: _sweep_after_release,
     queue.REQUESTED_DRILL: _late("checkups.run_drill"),

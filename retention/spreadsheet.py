@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator
 from io import StringIO
 
 # The apostrophe is among them so that taking one off always gives back the original.
-_STARTS = (*"=+-@\t\r'", *"＝＋－＠")
+STARTS = (*"=+-@\t\r'", *"＝＋－＠")
 
 
 def cell(value: object) -> object:
     """Text stays text. Numbers are left alone, so that a negative amount is still a number."""
-    return f"'{value}" if isinstance(value, str) and value.startswith(_STARTS) else value
+    return f"'{value}" if isinstance(value, str) and value.startswith(STARTS) else value
 
 
 def stream(chunks: Iterable[Iterable[Iterable[object]]]) -> Iterator[bytes]:
@@ -21,3 +21,8 @@ def stream(chunks: Iterable[Iterable[Iterable[object]]]) -> Iterator[bytes]:
         text = StringIO()
         csv.writer(text).writerows(map(cell, row) for row in rows)
         yield text.getvalue().encode()
+
+
+def typed(text: str) -> str:
+    """What went into a cell: the reverse of `cell`."""
+    return text[1:] if text[:1] == "'" and text.startswith(STARTS, 1) else text

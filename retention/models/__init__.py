@@ -23,6 +23,7 @@ from retention.models.incidents import (
     OrphanStatus,
 )
 from retention.models.outlooks import Outlook
+from retention.models.packs import Pack
 from retention.models.receipts import (
     OWN_PREFIX,
     Algorithm,
@@ -78,6 +79,7 @@ __all__ = [
     "OrphanKind",
     "OrphanStatus",
     "Outlook",
+    "Pack",
     "PendingUpload",
     "Reason",
     "Receipt",

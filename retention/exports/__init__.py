@@ -1,0 +1,1 @@
+"""Evidence to take away: CSV files, inspection packs and disposal certificates."""
