@@ -76,6 +76,10 @@ class Catalogue:
             lambda path: map(_serial, (stem(path), re.split(r"[_＿\s]", stem(path))[0] or path))
         )
 
+    def load(self) -> set[str]:
+        """A folder that cannot be listed refuses the whole import, not each row in turn."""
+        return self._documents
+
     def by_name(self, typed: str) -> str:
         """A name that matches nothing comes back, so that opening it tells why."""
         name = re.sub(r"[\\¥]", "/", typed).removeprefix("./")

@@ -115,7 +115,7 @@ def understand(cells: Sequence[str]) -> list[Column]:
 
 
 def that_would_do(*wanted: str) -> str:
-    return ", ".join(name for m in wanted for name in " ".join(HEADERS[m][1:]).split())  # type: ignore[arg-type]
+    return ", ".join(name for m in wanted for name in " ".join(HEADERS[m][1:]).split())
 
 
 def faults(columns: Sequence[Column]) -> Iterator[tuple[str, str]]:
@@ -145,7 +145,7 @@ def faults(columns: Sequence[Column]) -> Iterator[tuple[str, str]]:
 def _may_mean(header: str, absent: list[str]) -> list[str]:
     """Ignoring a date would start the term from the wrong day, and no lock can be undone."""
     plain = unicodedata.normalize("NFKC", header[:100]).casefold()
-    dates = [meaning for meaning in ("date", "received") if meaning in absent]
+    dates: list[str] = [meaning for meaning in ("date", "received") if meaning in absent]
     if len(dates) == 2:
         return dates
     if _DATE_WORD.search(plain) and ("date" in absent or not _NO_TERM_DATE.search(plain)):

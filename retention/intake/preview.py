@@ -1,6 +1,7 @@
 """A plan in words, for the terminal and the console alike."""
 
 from datetime import datetime
+from decimal import Decimal
 
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -12,6 +13,10 @@ from retention.intake.planning import Entry, Lock, Plan
 
 def day(moment: datetime) -> str:
     return str(timezone.localdate(moment))
+
+
+def _figure(amount: Decimal) -> str:
+    return f"{amount:,.2f}".removesuffix(".00")
 
 
 def source(plan: Plan) -> str:
@@ -27,7 +32,7 @@ def as_read(document: Document) -> list[str]:
     shown = (
         str(details.transaction_date or _("no date")),
         received,
-        details.amount is not None and f"{details.amount:,} {details.currency}",
+        details.amount is not None and f"{_figure(details.amount)} {details.currency}",
         details.counterparty,
         details.document_type,
         details.note,

@@ -143,6 +143,8 @@ class Index:
         self._sum += got.get("amount", 0)
         faults += (Problem(line, "", cause) for cause in self._row_faults(cells, got))
         file = obj = ""
+        if self._by_number or "file" in got:
+            self._files.load()
         try:
             file, obj = self._source(cells, got)
         except Refused as error:

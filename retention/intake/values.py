@@ -18,11 +18,12 @@ _HALF_WIDTH = (
 )
 _AMOUNT = re.compile(
     r"(?P<sign>[-+△▲])? ?(?P<yen>金 ?¥?|¥|JPY)? ?(?P<late_sign>[-△▲])? ?"
-    r"(?P<number>(\d{1,15}|[1-9]\d{0,2}(,\d{3}){1,4})(\.\d\d?)?)"
+    r"(?P<number>(\d{1,15}|[1-9]\d{0,2}((,\d{3}){1,4}|( \d{3}){1,4}))(\.\d\d?)?)"
     r" ?(?P<unit>円也?|也|JPY)?(?P<dash>\.?-)?",
     re.ASCII | re.IGNORECASE,
 )
-_ROUNDED = re.compile(r"\d\.\d+E\+\d\d", re.ASCII)
+_ROUNDED = re.compile(r"\d(\.\d+)?[Ee]\+\d+", re.ASCII)
+_WHOLE = re.compile(r"\d+\.0", re.ASCII)  # a number that a program has written as a float
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
@@ -58,7 +59,7 @@ def amount(typed: str) -> Decimal:
     elif match["dash"] and not (match["yen"] or match["unit"]):
         message = _("The dash in %(value)s may be a minus. Put it in front, or remove it.")
     else:
-        number = Decimal(match["number"].replace(",", ""))
+        number = Decimal(match["number"].replace(",", "").replace(" ", ""))
         return number if (match["sign"] or match["late_sign"] or "+") == "+" else 0 - number
     raise Refused(message % {"value": quoted(typed)})
 
@@ -90,4 +91,4 @@ def reference(typed: str, longest: int) -> str:
     if _ROUNDED.fullmatch(typed):
         message = _("A spreadsheet has rounded it to %(value)s. Format the column as text.")
         raise Refused(message % {"value": quoted(typed)})
-    return name(typed, longest)
+    return name(typed[:-2] if _WHOLE.fullmatch(typed) else typed, longest)
