@@ -28,6 +28,10 @@ class ForeignStore(errors.StoreError):
     """The store's marker names another installation."""
 
 
+class Diverged(errors.StoreError):
+    """The store's seals know something that the database doesn't: it was restored or altered."""
+
+
 class Verdict(NamedTuple):
     error_class: ErrorClass
     cause: str  # failures with one cause share one dead letter
@@ -52,6 +56,7 @@ _BY_TYPE: dict[type[Exception], tuple[ErrorClass, str]] = {
     errors.BucketMissing: (PERMANENT, "bucket_missing"),
     MarkerMissing: (PERMANENT, "marker_missing"),
     ForeignStore: (PERMANENT, "foreign_store"),
+    Diverged: (PERMANENT, "database_restored"),
 }
 _BY_SQLSTATE = {
     "40P01": (TRANSIENT, "database_conflict"),

@@ -55,6 +55,17 @@ def alone(name: str, key: UUID | None) -> Iterator[bool]:
                 _advisory("pg_advisory_unlock", name, key)
 
 
+@contextmanager
+def snapshot() -> Iterator[None]:
+    """Every query inside sees the database at one moment. Within a transaction, it adds nothing."""
+    outermost = not connection.in_atomic_block
+    with transaction.atomic(savepoint=False):
+        if outermost:
+            with connection.cursor() as cursor:
+                cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+        yield
+
+
 def reconnect_if_lost() -> None:
     if connection.connection and not connection.in_atomic_block and not connection.is_usable():
         connection.close()

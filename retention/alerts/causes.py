@@ -68,6 +68,13 @@ CAUSES = {
             " Nothing is written or destroyed until they belong together."
         ),
     ),
+    "database_restored": Explanation(
+        _("The database has been restored or altered, and may have lost holds"),
+        _(
+            "Run review_restore. It shows what the seals know and the database doesn't, and puts"
+            " it back. Until then nothing of that tenant's is destroyed."
+        ),
+    ),
     "database_conflict": Explanation(
         _("The work kept colliding with another database transaction"),
         _("Look for long transactions or scripts that change the same rows. Then retry."),

@@ -34,6 +34,7 @@ from retention.models.receipts import (
     ReceiptVersion,
 )
 from retention.models.reconciliations import IgnoredPrefix, Reconciliation
+from retention.models.seals import Seal
 from retention.models.searching import FormerDetails
 from retention.models.staging import Stage, StagedImport
 from retention.models.sweeps import NIL, SweepCheckpoint, SweepRun, SweepStatus, SweepTrigger
@@ -88,6 +89,7 @@ __all__ = [
     "Role",
     "ScheduleMark",
     "Scope",
+    "Seal",
     "Stage",
     "StagedImport",
     "SweepCheckpoint",
