@@ -28,7 +28,7 @@ class TokenForm(ConsoleForm):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         if self.access.operator:
-            self.fields["tenant"].required = False
+            self.fields["tenant"].required, self.fields["tenant"].initial = False, None
         else:
             del self.fields["everywhere"]
 
