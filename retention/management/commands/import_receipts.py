@@ -1,6 +1,9 @@
 import argparse
+import gc
 import sys
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +28,17 @@ SKIPPED = {
 }
 
 
+@contextmanager
+def _collecting_seldom() -> Iterator[None]:
+    """Rows form no cycles, and searching them for some takes a fifth of a large import's time."""
+    usual = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
 class Command(RetentionCommand):
     help = "Store the receipts that an index, folder or ZIP holds, locked until their term ends."
 
@@ -44,6 +58,7 @@ class Command(RetentionCommand):
         )
         self.add_noinput_argument(parser)
 
+    @_collecting_seldom()
     def handle(self, *args: Any, **options: Any) -> None:
         tenant, index, files = by_slug(options["slug"]), options["index"], options["files"]
         if index and not files and (index.is_dir() or index.suffix.lower() == ".zip"):
