@@ -4,7 +4,7 @@ import math
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
 stopping = threading.Event()
@@ -20,12 +20,17 @@ class Deferred(Exception):
 
 
 @contextmanager
-def limited_to(seconds: float) -> Iterator[None]:
-    token = _deadline.set(min(_deadline.get(), time.monotonic() + seconds))
+def afresh(seconds: float) -> Iterator[None]:
+    """A new slice, for work whose preparation may have used up the one that it was given."""
+    token = _deadline.set(time.monotonic() + seconds)
     try:
         yield
     finally:
         _deadline.reset(token)
+
+
+def limited_to(seconds: float) -> AbstractContextManager[None]:
+    return afresh(min(seconds, _deadline.get() - time.monotonic()))
 
 
 def over() -> bool:

@@ -84,6 +84,7 @@ def sweep_and_relay(
     if not slices.over():
         uploading = schedules.tenants_with_pending_uploads()
         queue.enqueue_unless_owed(queue.FINISH_UPLOADS, [k for k in uploading if k in endings])
+        queue.enqueue_unless_owed(queue.CLEAR_STAGING, schedules.if_anything_is_staged())
         queue.enqueue_unless_owed(queue.WATCH, [None])
         # Another sweep would only meet again what has just defeated this one.
         futile = SWEEPS & ~Q(tenant__in=swept)

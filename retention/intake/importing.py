@@ -13,7 +13,7 @@ from retention.errors import Refused
 from retention.intake.documents import Document, Outcome, Result
 from retention.intake.planning import Entry, Plan
 from retention.intake.storing import Intake, finish_pending
-from retention.models import Clock, Import, User
+from retention.models import Clock, Import, Receipt, User
 
 CHUNK_BYTES = 256 * 1024**2  # other intakes of the tenant may have to wait for a chunk
 CHUNK_ROWS = 3000  # of objects that are locked already, and so cost the store nothing
@@ -36,10 +36,14 @@ def run(
     plan: Plan,
     actor: User | None = None,
     watch: Callable[[Entry, Result], None] = lambda entry, result: None,
+    batch: Import | None = None,
 ) -> Report:
-    """Store the plan's new rows, telling `watch` what became of each."""
+    """Store the plan's new rows, telling `watch` what became of each.
+
+    Given a `batch`, it raises Deferred when its slice is over, and a later call adds to that batch.
+    """
     require_sound(plan)
-    report = Report(Import(tenant=plan.tenant, started_by=actor), plan.counts.copy())
+    report = Report(batch or Import(tenant=plan.tenant, started_by=actor), plan.counts.copy())
     report.left = report.counts.pop(Outcome.NEW, 0)
     intake = Intake(plan.tenant, actor, report.batch) if report.left else None
     for chunk in _chunks(plan):
@@ -52,6 +56,8 @@ def run(
             watch(entry, result)
         if len(results) > 1 and all(result.outcome == Outcome.FAILED for result in results):
             break  # the store is down, and the rest would only say so again
+    if batch and report.left:
+        slices.give_way()
     _close(report, actor)
     if not report.left and not slices.over():
         report.recovered = finish_pending(plan.tenant)
@@ -76,7 +82,7 @@ def _chunks(plan: Plan) -> Iterator[list[tuple[Entry, Document]]]:
 def _close(report: Report, actor: User | None) -> None:
     batch = report.batch
     if Import.objects.filter(id=batch.id).update(finished_at=Clock()):
-        stored = report.counts[Outcome.NEW]
+        stored = Receipt.objects.filter(batch=batch).count()
         log.record(
             batch.tenant_id, "import.finished", batch.id, actor, stored=stored, left=report.left
         )

@@ -10,7 +10,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from retention import db
-from retention.models import PendingUpload, ScheduleMark, Tenant
+from retention.models import PendingUpload, ScheduleMark, StagedImport, Tenant
 from retention.outbox import heartbeat, queue
 
 RELAY = "relay"
@@ -22,6 +22,10 @@ def _every_tenant() -> Sequence[UUID]:
 
 def tenants_with_pending_uploads() -> Sequence[UUID]:
     return list(PendingUpload.objects.values_list("tenant", flat=True).distinct())
+
+
+def if_anything_is_staged() -> Sequence[None]:
+    return [None] if StagedImport.objects.exists() else []
 
 
 class Schedule(NamedTuple):
@@ -44,6 +48,7 @@ SCHEDULES = {
         Schedule(queue.RECONCILE, "0 3 * * *"),
         Schedule(queue.WATCH, "10 * * * *"),
         Schedule(queue.FINISH_UPLOADS, "40 * * * *", tenants_with_pending_uploads),
+        Schedule(queue.CLEAR_STAGING, "50 * * * *", if_anything_is_staged),
         Schedule(queue.DRILL, "0 10 1 * *"),
     )
 }

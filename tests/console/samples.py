@@ -42,6 +42,9 @@ def tenant_rows(gcs, mark):
         models.ReceiptVersion.objects.get(receipt=receipt),
         models.AuditEntry.objects.get(subject_id=receipt.id),
         models.Import.objects.create(**own, started_by=person),
+        models.StagedImport.objects.create(
+            **own, sent_by=person, stage="refused", typed=[{"file": text, "note": text}]
+        ),
         models.LegalHold.objects.create(**own, scope="tenant", reason=text),
         models.SweepCheckpoint.objects.create(**own, status="completed"),
         models.AlertDelivery.objects.create(alert=alert, channel="officer", user=person),
