@@ -187,6 +187,7 @@ SCOPES: dict[type[Model], Scope] = {
     models.StagedImport: Scope(_OWN),
     models.DisposalApproval: Scope(_OWN),
     models.LegalHold: Scope(_OWN),
+    models.Seal: Scope(_OWN),
     models.SweepRun: Scope(_OWN),
     models.SweepCheckpoint: Scope(_OWN),
     models.DeadLetter: Scope(_having(models.DeadLetterHit, "letter")),

@@ -14,6 +14,7 @@ from django.utils.timesince import timesince
 
 from retention import db, store
 from retention.alerts import delivering, mail
+from retention.audit import survey
 from retention.classifier import RETRIES
 from retention.models import Clock, Installation, Job
 from retention.models.alerts import Channel, DeliveryStatus
@@ -86,6 +87,7 @@ def _steps() -> list[_Step]:
         _Step("triggers", _triggers, "Run pgtrigger install, then pgtrigger enable.", tables),
         _Step("store", partial(_store, bucket), "Check RETENTION_STORAGE and the credentials."),
         _Step("marker", _marker, "Until it is right, sweeps stop.", tables + reached),
+        _Step("seals", _seals, "Until then, those sweeps stop.", ("marker",)),
         _Step("clock", _clock, "Synchronise the database's clock.", database + reached),
         _Step("object_retention", partial(_retention, bucket), "Enable it on the bucket.", reached),
         _Step("lifecycle", partial(_lifecycle, bucket), "Remove the rule.", reached),
@@ -156,6 +158,12 @@ def _marker() -> str:
     if Installation.objects.exclude(store_marked_at=None).exists():
         return "The store is this installation's."
     return "No other installation's. The first write will claim the store."
+
+
+def _seals() -> str:
+    if found := list(survey.disagreements(survey.every_chain()).values()):
+        raise _Fault(f"Chains that disagree with their seals: {len(found):,}. {found[0]}")
+    return "The database knows all that the newest seals do."
 
 
 def _clock() -> str:

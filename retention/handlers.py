@@ -81,6 +81,7 @@ HANDLERS: dict[str, Callable[[Job], object]] = {
     queue.RELEASE_SWEEP: _sweep_after_release,
     queue.REQUESTED_DRILL: _late("checkups.run_drill"),
     queue.RESOLVE_ORPHANS: _late("reconcile.bulk.run_job"),
+    queue.SEAL: _late("sealing.daily.run_job"),
     queue.SWEEP: _sweep,
     queue.VOID_IMPORT: _late("voiding.carry_on"),
     queue.IMPORT: _late("intake.background.carry_on"),

@@ -86,6 +86,8 @@ def sweep_and_relay(
         queue.enqueue_unless_owed(queue.FINISH_UPLOADS, [k for k in uploading if k in endings])
         queue.enqueue_unless_owed(queue.CLEAR_STAGING, schedules.if_anything_is_staged())
         queue.enqueue_unless_owed(queue.WATCH, [None])
+        if Ending.HALTED not in endings.values():
+            queue.enqueue_unless_owed(queue.SEAL, [None])
         # Another sweep would only meet again what has just defeated this one.
         futile = SWEEPS & ~Q(tenant__in=swept)
         outcomes |= _relay_and_retry(theirs & ~futile)

@@ -10,7 +10,7 @@ from django.db.models import Exists, F, OuterRef
 from django.utils.translation import gettext as _
 
 from retention import chain, db, slices, store
-from retention.audit import log
+from retention.audit import log, seals
 from retention.classifier import Classifier
 from retention.errors import Refused
 from retention.holds import fences
@@ -63,11 +63,11 @@ def place(
         )
         listed = Receipt.objects.filter(tenant=tenant, id__in=receipt_ids or [])
         db.copy([HoldPlacement(hold=hold, receipt=receipt) for receipt in listed.only("id")])
-        _log(hold, "hold.placed", actor)
+        log_extent(hold, "hold.placed", actor)
     return hold
 
 
-def _log(hold: LegalHold, event: str, actor: User | None = None, **details: object) -> None:
+def log_extent(hold: LegalHold, event: str, actor: User | None = None, **details: object) -> None:
     log.record(
         hold.tenant_id,
         event,
@@ -92,21 +92,23 @@ def already_gone(hold: LegalHold) -> ReceiptQuerySet:
 
 
 def confirm(hold_id: UUID) -> None:
-    """Fence what the hold covers, then confirm it. Safe to repeat, and resumes where it stopped."""
+    """Fence what it covers, seal, then confirm. Safe to repeat, and resumes where it stopped."""
     with db.alone("confirm", hold_id) as won:
         if not won:
             raise slices.Deferred(1)
-        if not AuditEntry.objects.filter(subject_id=hold_id, event="hold.placed").exists():
-            _log(LegalHold.objects.get(id=hold_id), "hold.placed", by_sql=True)
+        told = AuditEntry.objects.filter(event__in=["hold.placed", "hold.restored"])
+        if not told.filter(subject_id=hold_id).exists():
+            log_extent(LegalHold.objects.get(id=hold_id), "hold.placed", by_sql=True)
         unconfirmed = LegalHold.objects.active().filter(id=hold_id, confirmed_at=None)
         while hold := unconfirmed.first():
             _fence_all(hold)
+            seals.seal(hold.tenant_id)  # so that no restore can lose a confirmed hold
             gone = already_gone(hold).count()
             with transaction.atomic():
                 # Widened meanwhile, it goes round again.
                 same = unconfirmed.filter(widened_at=hold.widened_at)
                 if same.update(confirmed_at=Clock(), found_gone=gone):
-                    _log(hold, "hold.confirmed", found_gone=gone)
+                    log_extent(hold, "hold.confirmed", found_gone=gone)
 
 
 def confirm_and_wait(hold: LegalHold) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from retention import slices
+from retention.classifier import Diverged
 from retention.errors import Refused
 from retention.management.base import RetentionCommand, printable
 from retention.management.signals import stopping_gracefully
@@ -55,6 +56,8 @@ class TermEditCommand(RetentionCommand):
             raise Refused(
                 f"Saved, but stopped before every lock was extended. {STILL_OWED}"
             ) from stop
+        except Diverged as error:
+            raise Refused(f"Saved, but not sealed. {error}") from error
         except StoreError as error:
             raise Refused(
                 f"Saved, but not every lock was extended, because the store failed: {error}"

@@ -45,6 +45,7 @@ SCHEDULES = {
     for schedule in (
         Schedule(RELAY, "* * * * *"),
         Schedule(queue.SWEEP, "0 0 * * *", _every_tenant),
+        Schedule(queue.SEAL, "0 2 * * *"),
         Schedule(queue.RECONCILE, "0 3 * * *"),
         Schedule(queue.WATCH, "10 * * * *"),
         Schedule(queue.FINISH_UPLOADS, "40 * * * *", tenants_with_pending_uploads),

@@ -19,7 +19,7 @@ from retention.models import (
     Tenant,
 )
 from retention.models.holds import HoldQuerySet
-from retention.outbox.queue import SWEEP
+from retention.outbox.queue import SEAL, SWEEP, enqueue
 
 LONGEST_PAUSE = timedelta(hours=1)
 
@@ -83,6 +83,8 @@ def end(run: SweepRun, status: SweepStatus) -> None:
     if not still_open.update(status=status, finished_at=Clock(), paused_after=None, carried={}):
         return
     _write(run, status=status)
+    if SweepRun.objects.filter(id=run.id, deleted__gt=0).exists():
+        enqueue(SEAL, run.tenant_id)
     if status == SweepStatus.COMPLETED:
         transaction.on_commit(lambda: _follow_up(run))
 

@@ -2,7 +2,7 @@
 
 from collections import Counter, deque
 from collections.abc import Mapping
-from concurrent.futures import Future, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from enum import StrEnum
 from itertools import accumulate
@@ -13,6 +13,7 @@ from django.db.models.functions import Greatest
 
 from retention import db, slices, store
 from retention.alerts import dead_letters
+from retention.audit import seals, shelf
 from retention.classifier import Classifier, Verdict, attempts
 from retention.models import ErrorClass, Reason, SweepRun, SweepStatus, Tenant
 from retention.outbox.queue import SWEEP
@@ -111,8 +112,15 @@ class TenantSweep:
             return Ending.COMPLETED
 
     def _sweep(self) -> None:
-        self._require_store()
+        # Side by side with the marker: on most nights these are a tenant's only two requests.
+        with ThreadPoolExecutor(1) as aside:
+            sealed = aside.submit(
+                shelf.newest, self.tenant.id, shelf.recorded(self.tenant.id).first()
+            )
+            self._require_store()
         self._keep(keeping.fence_held(self.run, self._classifier))
+        # A restored database may have lost holds. It may put fences up, but do nothing else.
+        seals.require_agreement(sealed.result())
         self._dispose()
         self._keep(keeping.unfence_released(self.run, self._classifier))
         self._count(self._classifier, held=keeping.record_held(self.run, self._classifier))

@@ -16,7 +16,7 @@ from django.db.models import DateTimeField, F, Q, QuerySet
 from django.db.models.expressions import RawSQL
 
 from retention import db, objects, slices, store, terms
-from retention.audit import log
+from retention.audit import log, seals
 from retention.classifier import Classifier
 from retention.models import Job, Receipt, Tenant, User, rules
 from retention.models.queries import NOW, Rule
@@ -64,6 +64,7 @@ def extend(tenant: Tenant, actor: User | None = None) -> Extension:
             raise slices.Deferred(1)
         problems = settling.settle(tenant, actor) + settling.cover(tenant)
         extension = _lengthen_all(tenant, actor)
+        seals.seal(tenant.id)  # no lock proves a term that is over, or a year with no receipt yet
     if problems:
         raise problems[0]
     return extension

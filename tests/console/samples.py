@@ -5,6 +5,7 @@ from uuid import uuid4
 
 from retention import db, models
 from retention.accounts import tokens
+from retention.audit import seals
 from tests.console.support import inspector, make_user
 from tests.factories import LONG_AGO, make_receipt, make_tenant
 
@@ -46,6 +47,7 @@ def tenant_rows(gcs, mark):
             **own, sent_by=person, stage="refused", typed=[{"file": text, "note": text}]
         ),
         models.LegalHold.objects.create(**own, scope="tenant", reason=text),
+        seals.seal(tenant.id),
         models.SweepCheckpoint.objects.create(**own, status="completed"),
         models.AlertDelivery.objects.create(alert=alert, channel="officer", user=person),
         models.DeadLetterHit.objects.create(

@@ -3,6 +3,7 @@ import sys
 from typing import Any
 from uuid import UUID
 
+from retention.classifier import Diverged
 from retention.errors import Refused
 from retention.holds import lookup, placing
 from retention.management.base import RetentionCommand, day, printable
@@ -38,6 +39,8 @@ class Command(RetentionCommand):
         self.stdout.flush()
         try:
             placing.confirm_and_wait(hold)
+        except Diverged as error:
+            raise Refused(f"The hold is in force and fenced, but not confirmed. {error}") from error
         except StoreError as error:
             raise Refused(
                 f"The hold is in force, but not yet confirmed, because the store failed: {error}"

@@ -4,6 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from retention import store, tasks
+from retention.audit import survey
 from retention.management import sweep_display
 from retention.management.base import RetentionCommand, printable
 from retention.management.signals import stopping_gracefully
@@ -54,15 +55,24 @@ class Command(RetentionCommand):
 
     def dry_run(self, tenants: list[Tenant], *, as_json: bool, list_all: bool) -> None:
         store.verified()
-        previews = [preview.preview(tenant) for tenant in tenants]
+        refusals = survey.disagreements([tenant.id for tenant in tenants])
+        previews = [preview.preview(tenant) for tenant in tenants if tenant.id not in refusals]
         if as_json:
             by_tenant = {seen.tenant.slug: _as_json(seen, list_all) for seen in previews}
+            for tenant in (tenant for tenant in tenants if tenant.id in refusals):
+                by_tenant[tenant.slug] = dict.fromkeys(COUNTS, 0) | {
+                    "error": str(refusals[tenant.id])
+                }
             totals = {c: sum(tenant[c] for tenant in by_tenant.values()) for c in COUNTS}
             self.print_json({"dry_run": True, **totals, "tenants": by_tenant})
-            return
-        for seen in previews:
-            sweep_display.foresight(self.out, seen, list_all=list_all)
-        self.out.print("Dry run: nothing was changed.")
+        else:
+            for seen in previews:
+                sweep_display.foresight(self.out, seen, list_all=list_all)
+            self.out.print("Dry run: nothing was changed.")
+        for refusal in refusals.values():
+            self.err.print(str(refusal))
+        if refusals:
+            sys.exit(1)
 
 
 def _as_json(seen: preview.Preview, list_all: bool) -> dict[str, Any]:
