@@ -54,6 +54,8 @@ PERMISSIONS = {
     "set_tenant": Rank.OPERATOR,
     "add_user": Rank.OPERATOR,
     "change_user": Rank.OPERATOR,
+    "withdraw_user": Rank.OPERATOR,
+    "hold_account": Rank.OPERATOR,
     "record_cost": Rank.OPERATOR,
     "run_drill": Rank.OPERATOR,
     "run_reconcile": Rank.OPERATOR,

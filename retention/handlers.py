@@ -87,4 +87,10 @@ HANDLERS: dict[str, Callable[[Job], object]] = {
     queue.IMPORT: _late("intake.background.carry_on"),
     queue.CLEAR_STAGING: _late("intake.background.clear"),
     queue.WATCH: _watch,
+    queue.ACKNOWLEDGE_WITHDRAWAL: _late("accounts.errands.acknowledge"),
+    queue.DELETE_CUSTOMERS: _late("accounts.errands.delete_customers"),
+    queue.DELETE_IDENTITIES: _late("accounts.errands.delete_identities"),
+    queue.SEND_FAREWELLS: _late("accounts.errands.send_farewells"),
+    queue.SEND_RETURN_LINK: _late("accounts.returning.send_link"),
+    queue.TOMBSTONE: _late("accounts.erasing.run_job"),
 }

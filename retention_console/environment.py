@@ -2,6 +2,7 @@
 
 import os
 import re
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -90,6 +91,17 @@ class Environment:
         if not _is_url(url, "http", "https") or not urlsplit(url).hostname:
             raise Refused("STORAGE_EMULATOR_HOST must be HOST:PORT or an http(s):// URL.")
         return url.rstrip("/")
+
+    def needing_extra(self, name: str, extra: str, module: str) -> str:
+        if self.text(name) and not find_spec(module):
+            raise Refused(f'{name} is set, so run: pip install "retention-console[{extra}]"')
+        return self.text(name)
+
+    def firebase_project(self) -> str:
+        project = self.needing_extra("RETENTION_FIREBASE_PROJECT", "firebase", "firebase_admin")
+        if project and self.text("FIREBASE_AUTH_EMULATOR_HOST") and self.https():
+            raise Refused("Unset FIREBASE_AUTH_EMULATOR_HOST: it lets unsigned ID tokens in.")
+        return project
 
     def email(self) -> dict[str, Any]:
         """Django's EMAIL_* settings."""

@@ -17,6 +17,7 @@ SIGN_IN: dict[str, Any] = {
     "LOGIN_URL": "account_login",
     "LOGIN_REDIRECT_URL": "admin:index",
     "LOGOUT_REDIRECT_URL": "account_login",
+    "SESSION_ENGINE": "retention.accounts.sessions",
     "SESSION_COOKIE_AGE": 12 * HOUR,
     "LANGUAGE_COOKIE_AGE": 365 * DAY,
     "PASSWORD_RESET_TIMEOUT": 3 * DAY,

@@ -17,6 +17,9 @@ RETENTION_ALERT_EMAIL: str = env.address("RETENTION_ALERT_EMAIL")
 RETENTION_ALERT_BACKUP: str = env.address("RETENTION_ALERT_BACKUP", or_webhook=True)
 RETENTION_BASE_URL: str = env.base_url()
 RETENTION_FROM_EMAIL: str = env.address("RETENTION_FROM_EMAIL")
+RETENTION_FIREBASE_PROJECT: str = env.firebase_project()
+RETENTION_STRIPE_KEY: str = env.needing_extra("RETENTION_STRIPE_KEY", "stripe", "stripe")
+RETENTION_STRIPE_URL: str = env.text("RETENTION_STRIPE_URL", "https://api.stripe.com").rstrip("/")
 
 # A lock can never be shortened, so a slip of the finger here must not get as far as the store.
 RETENTION_MARGIN_DAYS: int = env.number("RETENTION_MARGIN_DAYS", 31, most=366)

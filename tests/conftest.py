@@ -16,7 +16,7 @@ from django.db import connection, connections
 ROOT = Path(__file__).resolve().parent.parent
 PRODUCT_VARIABLES = (
     *("RETENTION_", "DATABASE_URL", "STORAGE_EMULATOR_HOST", "SECRET_KEY", "ALLOWED_HOSTS"),
-    *("EMAIL_URL", "DEBUG", "PG", "GOOGLE_", "FORCE_COLOR"),
+    *("EMAIL_URL", "DEBUG", "PG", "GOOGLE_", "FIREBASE_", "FORCE_COLOR"),
 )
 KEPT_TABLES = {"django_migrations", "django_content_type", "auth_permission"}
 

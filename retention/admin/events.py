@@ -14,6 +14,12 @@ from retention.admin import display
 from retention.admin.site import site
 
 NAMES: dict[str, Any] = {
+    "account.changed": _("Account's details changed"),
+    "account.deletion.canceled": _("Account restored"),
+    "account.deletion.executed": _("Account erased"),
+    "account.deletion.requested": _("Account withdrawn"),
+    "account.errand.given_up": _("Mail or outside deletion for an account given up"),
+    "account.hold.placed": _("Hold placed on an account"),
     "account.hold.release_canceled": _("Release of an account's hold canceled"),
     "account.hold.release_requested": _("Release of an account's hold requested"),
     "account.hold.restored": _("Account's hold put back from a seal"),

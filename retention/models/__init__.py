@@ -42,6 +42,7 @@ from retention.models.system import Installation, Job, ScheduleMark
 from retention.models.tenants import FiscalYear, Loss, Tenant, TenantKind, TenantStatus
 from retention.models.tokens import ApiToken
 from retention.models.users import Membership, Role, User
+from retention.models.withdrawals import Erasure, ReturnLink, UserSession
 
 __all__ = [
     "DRILL_CAUSE",
@@ -63,6 +64,7 @@ __all__ = [
     "DeliveryStatus",
     "DisposalApproval",
     "Drill",
+    "Erasure",
     "ErrorClass",
     "FiscalYear",
     "FormerDetails",
@@ -86,6 +88,7 @@ __all__ = [
     "Receipt",
     "ReceiptVersion",
     "Reconciliation",
+    "ReturnLink",
     "Role",
     "ScheduleMark",
     "Scope",
@@ -100,4 +103,5 @@ __all__ = [
     "TenantKind",
     "TenantStatus",
     "User",
+    "UserSession",
 ]

@@ -51,6 +51,8 @@ class Tenant(Record):
         _("term"), choices=TermYears, default=TermYears.TEN
     )
     status = models.TextField(_("status"), choices=TenantStatus, default=TenantStatus.ACTIVE)
+    # Set after the status, because any change of status clears it.
+    suspended_by_withdrawal = models.BooleanField(default=False, db_default=False)
     requires_approval = models.BooleanField(_("disposal needs approval"), db_default=False)
     created_at = models.DateTimeField(_("created"), db_default=Clock())
 
@@ -81,6 +83,9 @@ class Tenant(Record):
                 {refuse("the kind of a tenant cannot change", changed("kind"))}
                 IF {changed("term_years", "status", "requires_approval")} THEN
                     {take_hold_lock("NEW.id")}
+                END IF;
+                IF {changed("status")} THEN
+                    NEW.suspended_by_withdrawal = false;
                 END IF;
                 IF {changed("term_years")} THEN
                     UPDATE fiscal_years SET settled = false WHERE tenant_id = NEW.id;

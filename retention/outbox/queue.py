@@ -28,6 +28,14 @@ WATCH = "watch"
 COUNT_DUE = "count_due"
 REQUESTED_DRILL = "requested_drill"
 RESOLVE_ORPHANS = "resolve_orphans"
+TOMBSTONE = "tombstone"
+ACCOUNT_ERRANDS = (
+    ACKNOWLEDGE_WITHDRAWAL := "acknowledge_withdrawal",
+    DELETE_IDENTITIES := "delete_identities",
+    DELETE_CUSTOMERS := "delete_customers",
+    SEND_FAREWELLS := "send_farewells",
+    SEND_RETURN_LINK := "send_return_link",
+)
 
 # In this order, and before all other kinds.
 URGENT = (CONFIRM_HOLD, DELIVER_ALERT, WATCH, EXTEND_TERMS, RELEASE_SWEEP)

@@ -46,6 +46,7 @@ SCHEDULES = {
         Schedule(RELAY, "* * * * *"),
         Schedule(queue.SWEEP, "0 0 * * *", _every_tenant),
         Schedule(queue.SEAL, "0 2 * * *"),
+        Schedule(queue.TOMBSTONE, "0 2 * * *"),
         Schedule(queue.RECONCILE, "0 3 * * *"),
         Schedule(queue.WATCH, "10 * * * *"),
         Schedule(queue.FINISH_UPLOADS, "40 * * * *", tenants_with_pending_uploads),
