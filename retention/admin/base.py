@@ -140,6 +140,7 @@ class RecordAdmin(ModelAdmin):  # type: ignore[misc]
         }
         response = super().changelist_view(request, context)
         inspections.opened_list(access(request), actor(request), self.model)
+        _drop_show_all(response)
         return _with_buttons(response)
 
     # Named actions
@@ -193,6 +194,13 @@ class RecordAdmin(ModelAdmin):  # type: ignore[misc]
             path(route, self.admin_site.admin_view(view), name=self._url_name(name))
             for name, (route, view) in views.items()
         ]
+
+
+def _drop_show_all(response: Any) -> None:
+    """Unfold offers "Show all" whenever the full count is unknown, even with nothing filtered."""
+    rows = (getattr(response, "context_data", None) or {}).get("cl")
+    if rows and not (rows.query or rows.get_filters_params()):
+        rows.full_result_count = rows.result_count
 
 
 def _with_buttons(response: Any) -> Any:

@@ -21,6 +21,7 @@ OURS = [
 # The parts of libraries that the console shows. We translate what their own catalogues lack.
 BORROWED = {
     "unfold": [
+        "admin.py",
         "forms.py",
         "views.py",
         "widgets.py",

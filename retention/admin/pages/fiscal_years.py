@@ -7,7 +7,7 @@ from django import forms
 from django.contrib import admin
 from django.http import HttpRequest
 from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
+from django.utils.translation import gettext_lazy, pgettext_lazy
 
 from retention.admin import display, progress
 from retention.admin.actions import Action, Data, RowAction
@@ -49,7 +49,7 @@ class TermEdit(Action):
 
 class YearFacts(ConsoleForm):
     loss = forms.TypedChoiceField(
-        label=gettext_lazy("Loss"),
+        label=pgettext_lazy("whether there was one", "Loss"),
         choices=Loss.choices,
         coerce=Loss,
         initial=Loss.UNKNOWN,

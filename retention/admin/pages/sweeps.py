@@ -169,7 +169,12 @@ class SweepRunAdmin(SweepsAdmin, progress.LiveAdmin):
 @admin.register(SweepCheckpoint, site=site)
 class CheckpointAdmin(SweepsAdmin):
     icon, position = "flag", 20
-    list_display = fields = ("tenant", "standing", "last_processed_at", "last_processed_receipt_id")
+    list_display = fields = ("tenant", "standing", "last_processed_at", "last_receipt")
     list_filter = (TenantFilter, "status")
     link_filters = ("last_processed_at",)
     ordering = ("-last_processed_at",)
+
+    @admin.display(description=gettext_lazy("last receipt"))
+    def last_receipt(self, checkpoint: SweepCheckpoint) -> str:
+        key = checkpoint.last_processed_receipt_id
+        return str(key) if key.int else display.BLANK
