@@ -12,7 +12,7 @@ from uuid import UUID
 from django.db.models import Exists, Model, OuterRef, Q, QuerySet
 
 from retention import models
-from retention.models import Role, User
+from retention.models import Role, User, withholding
 
 M = TypeVar("M", bound=Model)
 Span = tuple[date | None, date | None]
@@ -77,6 +77,8 @@ def _showable(model: type[M]) -> QuerySet[M]:
     rows: Any = model._default_manager.all()
     if issubclass(model, models.Receipt):
         rows = rows.shown()
+    elif issubclass(model, models.DeletionEvent):
+        rows._iterable_class = withholding.MaskedEvents
     elif issubclass(model, models.ReceiptVersion):
         rows = rows.filter(receipt__withheld=False)
     return cast(QuerySet[M], rows)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from shutil import copyfileobj
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, TypeAlias
 
 from django.core.files import File
 from django.db import transaction
@@ -26,11 +26,11 @@ MAX_DOCUMENTS = 50
 SMALL_INDEX_BYTES, SMALL_FILES_BYTES, SMALL_COUNT = 64 * 1024, 16 * MB, 100
 OPEN = (Stage.READY, Stage.REFUSED)
 
-Sent = File  # type: ignore[type-arg]
+Sent: TypeAlias = "File[bytes]"
 
 
 def send_index(
-    tenant: Tenant, index: Sent | None, archive: Sent | None, prefix: str, actor: User
+    tenant: Tenant, index: "Sent | None", archive: "Sent | None", prefix: str, actor: User
 ) -> StagedImport:
     files = {role: file for role, file in (("index", index), ("archive", archive)) if file}
     if not files:

@@ -51,18 +51,20 @@ class ReceiptQuerySet(models.QuerySet["Receipt"]):
         rows._shown = self._shown
         return rows
 
-    def values_list(self, *fields: Any, **options: Any) -> Any:
-        if self._shown:
-            hidden = withholding.hidden(self.model)
-            asked = fields or [field.attname for field in self.model._meta.fields]
-            fields = tuple(withholding.column(hidden[f]) if f in hidden else f for f in asked)
-        return super().values_list(*fields, **options)
+    if not TYPE_CHECKING:  # which knows the types of the columns only from the stock methods
 
-    def values(self, *fields: Any, **expressions: Any) -> Any:
-        everything = not (fields or expressions)
-        if self._shown and (everything or withholding.hidden(self.model).keys() & fields):
-            raise TypeError("values() would show withheld details. Use values_list().")
-        return super().values(*fields, **expressions)
+        def values_list(self, *fields: Any, **options: Any) -> Any:
+            if self._shown:
+                hidden = withholding.hidden(self.model)
+                asked = fields or [field.attname for field in self.model._meta.fields]
+                fields = tuple(withholding.column(hidden[f]) if f in hidden else f for f in asked)
+            return super().values_list(*fields, **options)
+
+        def values(self, *fields: Any, **expressions: Any) -> Any:
+            everything = not (fields or expressions)
+            if self._shown and (everything or withholding.hidden(self.model).keys() & fields):
+                raise TypeError("values() would show withheld details. Use values_list().")
+            return super().values(*fields, **expressions)
 
     def _of(self, tenant_id: UUID | None) -> Self:
         return self.filter(tenant_id=tenant_id) if tenant_id else self

@@ -4,8 +4,10 @@ It lists what stays, so that a column added later is hidden until someone decide
 """
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any, NoReturn
 
+from django.apps import apps
 from django.db.models import Case, Field, Model, TextField, Value, When
 from django.db.models.functions import Cast
 from django.db.models.query import ModelIterable
@@ -37,10 +39,30 @@ def _never_saved(*_args: object, **_kwargs: object) -> NoReturn:
     raise TypeError("This is a withheld receipt as it is shown. Read its row again to change it.")
 
 
+def _mask(row: Model, fields: dict[str, "Field[Any, Any]"], receipt_id: object) -> None:
+    blanks = {name: _blank(field) for name, field in fields.items()}
+    vars(row).update(blanks, reference=str(receipt_id), save=_never_saved)
+
+
 class Masked(ModelIterable):  # type: ignore[type-arg]
     def __iter__(self) -> Iterator[Any]:
         for receipt in super().__iter__():
             if receipt.withheld:
-                blanks = {name: _blank(field) for name, field in hidden(type(receipt)).items()}
-                vars(receipt).update(blanks, reference=str(receipt.id), save=_never_saved)
+                _mask(receipt, hidden(type(receipt)), receipt.id)
             yield receipt
+
+
+class MaskedEvents(ModelIterable):  # type: ignore[type-arg]
+    """A sweep that passes over a receipt copies some of it. Final events are evidence, and stay."""
+
+    def __iter__(self) -> Iterator[Any]:
+        events, receipts = super().__iter__(), apps.get_model("retention", "Receipt")
+        while chunk := list(islice(events, 2000)):
+            skips = [event for event in chunk if event.gcs_delete_status == "not_attempted"]
+            theirs = receipts.objects.filter(id__in=[event.receipt_id for event in skips])
+            withheld = set(theirs.filter(withheld=True).values_list("id", flat=True))
+            for event in skips:
+                if event.receipt_id in withheld:
+                    copied = hidden(receipts).keys() & vars(event).keys()
+                    _mask(event, {n: hidden(receipts)[n] for n in copied}, event.receipt_id)
+            yield from chunk

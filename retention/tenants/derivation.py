@@ -50,7 +50,7 @@ def of_delay(tenant: Tenant, year: FiscalYear) -> list[str]:
 
 def of_keeping(year: FiscalYear, expires_at: datetime, keep_until: date | None) -> list[str]:
     """That someone asked to keep it longer, if that is what keeps it."""
-    ends = keep_until and terms.expiry(keep_until, 0)
+    ends = terms.expiry(keep_until, 0) if keep_until else None
     if not ends or ends < max(expires_at, year.expires_at or expires_at):
         return []
     if ends == expires_at:

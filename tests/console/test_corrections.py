@@ -4,7 +4,8 @@ import pytest
 
 from retention import approvals, corrections
 from retention.holds import placing
-from retention.models import AuditEntry, FiscalYear, Receipt, Tenant
+from retention.models import AuditEntry, DeletionEvent, FiscalYear, Receipt, Tenant
+from retention.sweep import runner
 from tests.console import samples
 from tests.console.support import confirm, inspector, officer, operator, signed_in
 from tests.factories import make_receipt, make_tenant
@@ -72,14 +73,18 @@ def test_an_officer_keeps_voids_and_restores_but_an_inspector_does_not(gcs, tena
 def test_no_page_shows_what_a_withheld_receipt_says_or_said(gcs, tenant):
     receipt = samples.marked_receipt(gcs, tenant, SECRET, amount=987654)
     corrections.correct(receipt, {"counterparty": f"{SECRET}2"}, f"{SECRET}3", version=1)
-    doomed = samples.marked_receipt(gcs, tenant, f"{SECRET}4")
     hold = placing.place(tenant, "Audit", receipt_ids=[receipt.id])
+    runner.sweep([tenant])
+    skip = DeletionEvent.objects.get(receipt_id=receipt.id)
+    doomed = samples.marked_receipt(gcs, tenant, f"{SECRET}4")
     entry = AuditEntry.objects.get(event="receipt.corrected")
     views = ("change", "correct", "keep", "void", "restore", "place_hold")
     pages = [
         *(url(receipt, view) for view in views),
         "/admin/retention/receipt/",
         f"/admin/retention/receipt/?reference={receipt.id}",
+        "/admin/retention/deletionevent/",
+        f"/admin/retention/deletionevent/{skip.id}/change/",
         "/admin/retention/auditentry/",
         f"/admin/retention/auditentry/{entry.id}/change/",
         f"/admin/retention/legalhold/{hold.id}/change/",

@@ -81,7 +81,8 @@ class ImportAdmin(LiveAdmin):
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         own = Receipt.objects.filter(batch=OuterRef("id")).values("batch")[: MOST_COUNTED + 1]
         kept = Func(ArraySubquery(own), function="cardinality", output_field=IntegerField())
-        return super().get_queryset(request).annotate(kept=kept)
+        rows: QuerySet[Any] = super().get_queryset(request).annotate(kept=kept)
+        return rows
 
     @admin.display(description=gettext_lazy("started by"))
     def person(self, batch: Import) -> object:

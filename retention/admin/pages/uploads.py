@@ -76,7 +76,7 @@ class IndexForm(_SendForm):
         required=False,
         widget=forms.FileInput(_picker(sending.MAX_FILES_BYTES, accept=".zip")),
     )
-    prefix = forms.CharField(
+    reference_prefix = forms.CharField(
         label=gettext_lazy("Reference prefix"),
         help_text=gettext_lazy("Goes before every reference, for numbers that restart each year."),
         max_length=100,
@@ -106,7 +106,7 @@ class SendIndex(Action):
     form_class, template = IndexForm, "console/imports/send.html"
 
     def run(self, data: Data) -> HttpResponseBase:
-        sent = data["index"], data["archive"], data["prefix"]
+        sent = data["index"], data["archive"], data["reference_prefix"]
         staged = sending.send_index(data["tenant"], *sent, self.actor)
         return HttpResponseRedirect(display.url_of(staged))
 
