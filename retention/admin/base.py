@@ -15,8 +15,8 @@ from unfold.admin import ModelAdmin
 
 from retention.access import PERMISSIONS, Access
 from retention.admin.actions import Action, RowAction, SelectionAction
-from retention.admin.paging import CappedPaginator, page_asked
 from retention.admin.dashboard.filters import BY_PARAMETER
+from retention.admin.paging import CappedPaginator, page_asked
 from retention.admin.requests import access, actor
 from retention.audit import inspections
 from retention.models import Tenant
