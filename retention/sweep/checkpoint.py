@@ -83,7 +83,7 @@ def end(run: SweepRun, status: SweepStatus) -> None:
     if not still_open.update(status=status, finished_at=Clock(), paused_after=None, carried={}):
         return
     _write(run, status=status)
-    if SweepRun.objects.filter(id=run.id, deleted__gt=0).exists():
+    if SweepRun.objects.get(id=run.id).deleted:
         enqueue(SEAL, run.tenant_id)
     if status == SweepStatus.COMPLETED:
         transaction.on_commit(lambda: _follow_up(run))
