@@ -57,10 +57,35 @@ class Environment:
         return value
 
     def base_url(self) -> str:
-        value = self.text("RETENTION_BASE_URL", "http://localhost:8000").rstrip("/")
+        return self.origin("RETENTION_BASE_URL", "http://localhost:8000")
+
+    def origin(self, name: str, default: str) -> str:
+        value = self.text(name, default).rstrip("/")
         if not _is_url(value, "http", "https") or not re.fullmatch(r"\w+://[\w.:\[\]-]+", value):
-            raise Refused("RETENTION_BASE_URL must look like https://HOST, with no path.")
+            raise Refused(f"{name} must look like https://HOST, with no path.")
         return value
+
+    def tasks_url(self) -> str:
+        return self.origin("RETENTION_TASKS_URL", self.base_url())
+
+    def tasks_queues(self) -> str:
+        name = "RETENTION_TASKS_QUEUES"
+        if not (value := self.text(name)):
+            return ""
+        if not re.fullmatch(r"projects/[\w.:-]+/locations/[\w-]+/queues/[A-Za-z0-9-]{1,63}", value):
+            raise Refused(f"{name} must look like projects/PROJECT/locations/REGION/queues/PREFIX.")
+        if not self.text("RETENTION_TASKS_CALLER"):
+            raise Refused(f"{name} is set, so RETENTION_TASKS_CALLER must be set too.")
+        if not self.tasks_url().startswith("https://") and not self.tasks_emulator():
+            raise Refused(f"{name} needs an https:// RETENTION_BASE_URL or RETENTION_TASKS_URL.")
+        return value
+
+    def tasks_emulator(self) -> str:
+        if not self.text("RETENTION_TASKS_EMULATOR"):
+            return ""
+        if self.https():
+            raise Refused("Unset RETENTION_TASKS_EMULATOR: it lets in tokens that aren't Google's.")
+        return self.origin("RETENTION_TASKS_EMULATOR", "")
 
     def https(self) -> bool:
         """An external database means production, unless the base URL names this very machine."""
@@ -69,8 +94,9 @@ class Environment:
         return url.scheme == "https" or (bool(self.text("DATABASE_URL")) and not local)
 
     def allowed_hosts(self) -> list[str]:
-        own = re.sub(r":\d+$", "", urlsplit(self.base_url()).netloc)
-        default = dict.fromkeys(["localhost", "127.0.0.1", "[::1]", own])
+        urls = (self.base_url(), self.tasks_url())
+        own = [re.sub(r":\d+$", "", urlsplit(url).netloc) for url in urls]
+        default = dict.fromkeys(["localhost", "127.0.0.1", "[::1]", *own])
         return self.items("ALLOWED_HOSTS", ",".join(default))
 
     def storage(self) -> str:

@@ -20,6 +20,10 @@ RETENTION_FROM_EMAIL: str = env.address("RETENTION_FROM_EMAIL")
 RETENTION_FIREBASE_PROJECT: str = env.firebase_project()
 RETENTION_STRIPE_KEY: str = env.needing_extra("RETENTION_STRIPE_KEY", "stripe", "stripe")
 RETENTION_STRIPE_URL: str = env.text("RETENTION_STRIPE_URL", "https://api.stripe.com").rstrip("/")
+RETENTION_TASKS_QUEUES: str = env.tasks_queues()
+RETENTION_TASKS_CALLER: str = env.address("RETENTION_TASKS_CALLER")
+RETENTION_TASKS_URL: str = env.tasks_url()
+RETENTION_TASKS_EMULATOR: str = env.tasks_emulator()
 
 # A lock can never be shortened, so a slip of the finger here must not get as far as the store.
 RETENTION_MARGIN_DAYS: int = env.number("RETENTION_MARGIN_DAYS", 31, most=366)

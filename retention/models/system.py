@@ -32,6 +32,8 @@ class Job(Record):
     attempts = models.PositiveIntegerField(default=0, db_default=0)
     # Raised before each slice and zeroed after it, so it counts the workers that died on this job.
     open_starts = models.PositiveIntegerField(default=0, db_default=0)
+    # The `run_after` for which Cloud Tasks was last asked for a wake.
+    woken_for = models.DateTimeField(null=True)
 
     class Meta:
         db_table = "outbox"
