@@ -13,6 +13,7 @@ from retention.audit import log
 from retention.errors import Refused
 from retention.models import LegalHold, Receipt, User, rules
 from retention.models.queries import Rule, literal
+from retention.outbox import queue
 from retention.text import required
 
 
@@ -92,6 +93,7 @@ def cancel(hold: LegalHold, *, actor: User | None = None) -> None:
             ) from error
         hold.refresh_from_db()
         _log(hold, "hold.release_canceled", actor)
+        queue.enqueue(queue.SEAL, hold.tenant_id)  # or a restore would bring the release back
 
 
 def _log(hold: LegalHold, event: str, actor: User | None, **details: object) -> None:
