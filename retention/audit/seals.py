@@ -87,7 +87,7 @@ def require_agreement(last: Seal | None) -> None:
 
 
 def label(tenant_id: UUID | None) -> str:
-    slug = Tenant.objects.filter(id=tenant_id).values_list("slug", flat=True).first()
+    slug = Tenant.objects.filter(id__in=[tenant_id]).values_list("slug", flat=True).first()
     return slug or (str(tenant_id) if tenant_id else _("the installation"))
 
 

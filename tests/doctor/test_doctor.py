@@ -41,7 +41,7 @@ def test_a_sound_installation_passes_with_one_line_a_check(sound, manage):
     result = manage("doctor", env=MAIL)
 
     assert (result.returncode, result.stderr) == (0, "")
-    assert [line.split()[0] for line in result.stdout.splitlines()] == ["ok"] * 19
+    assert [line.split()[0] for line in result.stdout.splitlines()] == ["ok"] * 20
     assert "secret" not in result.stdout
 
 
@@ -49,7 +49,8 @@ def test_it_neither_claims_the_store_nor_writes_anything(gcs, manage):
     result = manage("doctor", "--json")
 
     assert (result.returncode, states(result)["marker"]) == (1, "ok")
-    assert {each.operation for each in gcs.requests} <= {"bucket", "permissions", "get", "download"}
+    reads = {"bucket", "permissions", "get", "download", "list"}
+    assert {each.operation for each in gcs.requests} <= reads
     assert not Installation.objects.exists()
     assert not Job.objects.exists()
 
@@ -119,10 +120,10 @@ def test_each_setting_of_the_bucket_is_judged_alone(sound, setting, value, expec
 
 def test_a_missing_or_foreign_marker_fails(sound):
     sound.remove(store.MARKER)
-    assert amiss() == {"marker": "failed"}
+    assert amiss() == {"marker": "failed", "seals": "skipped"}
 
     sound.seed(store.MARKER, b"another")
-    assert amiss() == {"marker": "failed"}
+    assert amiss() == {"marker": "failed", "seals": "skipped"}
 
 
 def test_a_missing_bucket_fails_and_its_settings_are_skipped(sound):

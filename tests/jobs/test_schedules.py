@@ -32,7 +32,7 @@ def test_the_relay_starts_nothing_when_new_and_later_makes_up_each_schedule_once
     for _ in range(2):  # the second time, the jobs are still owed
         ScheduleMark.objects.update(reached=days_from_now(-70))
         schedules.fire("relay")
-        assert kinds() == ["drill", "reconcile", "sweep", "watch"]
+        assert kinds() == ["drill", "reconcile", "seal", "sweep", "tombstone", "watch"]
 
 
 def test_the_admin_offers_no_page_of_django_q2():

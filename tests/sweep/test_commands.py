@@ -63,7 +63,7 @@ def test_a_dry_run_names_what_would_go_and_changes_nothing(gcs, manage):
     assert "1 of 2 would be destroyed" in done.stdout
     assert "[red]A [2J" in done.stdout
     assert "1 kept: still locked" in done.stdout
-    assert {request.operation for request in gcs.requests[requests_before:]} == {"download"}
+    assert {request.operation for request in gcs.requests[requests_before:]} == {"download", "list"}
     assert not SweepRun.objects.exists()
     assert not DeletionEvent.objects.exists()
     listed = json.loads(manage("run_sweep", "--list", "--json").stdout)
