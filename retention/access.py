@@ -28,6 +28,8 @@ class Rank(IntEnum):
 # The lowest rank that may take each action. An action that is not here can't be registered.
 PERMISSIONS = {
     "open_document": Rank.INSPECTOR,
+    "export_csv": Rank.INSPECTOR,
+    "print_certificate": Rank.INSPECTOR,
     "make_pack": Rank.INSPECTOR,
     "place_hold": Rank.OFFICER,
     "release_hold": Rank.OFFICER,

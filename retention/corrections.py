@@ -30,7 +30,6 @@ from retention.text import required
 
 DATES = ("transaction_date", "received_on")
 CORRECTABLE = (*DATES, "amount", "counterparty", "document_type", "note")
-LONGEST_KEEP_YEARS = 60  # a building is written off over 50, and its last year is kept for 10
 
 
 class Effect(NamedTuple):
@@ -83,10 +82,10 @@ def kept_until(receipt: Receipt, day: date) -> datetime:
     today = terms.day_of(db.now())
     if day < today:
         raise Refused(_("%(day)s is in the past.") % {"day": day})
-    if day > terms.last_day(today, LONGEST_KEEP_YEARS):
+    if day > terms.last_day(today, terms.LONGEST_KEEP_YEARS):
         raise Refused(
             _("%(day)s is more than %(years)d years ahead, and a lock can never be shortened.")
-            % {"day": day, "years": LONGEST_KEEP_YEARS}
+            % {"day": day, "years": terms.LONGEST_KEEP_YEARS}
         )
     ends, present = terms.expiry(day, 0), _lock_end(receipt)
     if ends <= present:

@@ -8,6 +8,7 @@ JST = timezone(timedelta(hours=9), "JST")
 DAY = timedelta(days=1)
 FILING_MONTHS = 2
 LOSS_YEARS = 10
+LONGEST_KEEP_YEARS = 60  # a building is written off over 50, and its last year is kept for 10
 ASSUMED_DELIVERY = timedelta(days=60)
 
 

@@ -2,12 +2,14 @@
 
 import os
 import sys
+from pathlib import Path
 from typing import Any
 
 import django
 from django.core.management import BaseCommand, ManagementUtility
 from django.db import router
 
+from retention.cloud import waking
 from retention.management.base import RetentionCommand, one_line_errors
 from retention_console import database, home
 
@@ -28,6 +30,11 @@ NEED_NO_TABLES = {"dbshell", "migrate", "showmigrations", "sqlmigrate"}
 def main() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "retention_console.settings"
     with one_line_errors():
+        if len(sys.argv) == 3 and sys.argv[1] == "verify_audit" and sys.argv[2][:1] != "-":
+            from retention.management import packs  # an inspector's machine has no installation
+
+            packs.check(Path(sys.argv[2]), sys.stdout)
+            return
         if sys.argv[1:2] == ["demo"]:
             os.environ["RETENTION_HOME"] = str(home.make_demo(home.locate()))
         django.setup()
@@ -46,10 +53,18 @@ class Commands(ManagementUtility):
 
         def prepare_and_execute(*args: Any, **options: Any) -> Any:
             _prepare(subcommand, command, options)
-            return execute(*args, **options)
+            try:
+                return execute(*args, **options)
+            finally:
+                _wake_outbox(command, options)
 
         command.execute = prepare_and_execute  # type: ignore[method-assign]
         return command
+
+
+def _wake_outbox(command: BaseCommand, options: dict[str, Any]) -> None:
+    if isinstance(command, RetentionCommand) and command.needs_database(options):
+        waking.wake_owed()
 
 
 class NoMigrationHistory:

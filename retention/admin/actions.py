@@ -45,6 +45,7 @@ class Action:
     template: ClassVar[str] = "console/action.html"
     # The effect depends on what is typed, so the form is sent once to see it and again to confirm.
     previews: ClassVar[bool] = False
+    keeps_filter: ClassVar[bool] = False  # its button passes on the list's query string
 
     def __init__(self, page: "RecordAdmin", request: HttpRequest) -> None:
         self.page, self.request, self.actor = page, request, actor(request)

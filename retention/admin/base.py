@@ -158,12 +158,13 @@ class RecordAdmin(ModelAdmin):  # type: ignore[misc]
             return reach == access(request) or reach.visible(self.model).filter(pk=obj.pk).exists()
 
         arguments = [] if obj is None else [obj.pk]
+        query = f"?{request.GET.urlencode()}" if request.GET else ""
         return [
             {
                 "title": action.label,
                 "icon": action.icon,
                 "variant": action.variant,
-                "path": self.url(action.name, *arguments),
+                "path": self.url(action.name, *arguments) + query * action.keeps_filter,
             }
             for action in filter(shown, self._permitted(request))
         ]

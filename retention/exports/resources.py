@@ -2,7 +2,7 @@
 
 from typing import Any, ClassVar
 
-from django.db.models import Field, Model, Q
+from django.db.models import Exists, Field, Model, OuterRef, Q
 from django.utils.text import capfirst
 from django.utils.translation import gettext_lazy as _
 from import_export.resources import ModelResource
@@ -77,10 +77,8 @@ class Corrections(Table):
 class DeletionEvents(Table):
     name = "deletion_events"
     labels = {"receipt_id": _("receipt id")}
-    withheld = Q(receipt_id__in=Receipt.objects.filter(withheld=True).values("id"))
-    despite_withholding = {"tenant__slug", "id", "receipt_id", "occurred_at", "reason"} | {
-        "gcs_delete_status"
-    }
+    withheld = Q(Exists(Receipt.objects.filter(withheld=True, id=OuterRef("receipt_id"))))
+    despite_withholding = {"tenant__slug", "id", "receipt_id", "occurred_at", "gcs_delete_status"}
 
     class Meta:
         model = DeletionEvent

@@ -81,6 +81,7 @@ class Document(NamedTuple):
     content: Content
     file: str = ""
     place: Place | None = None
+    former_lock: datetime | None = None  # in the system that it comes from
 
 
 class Outcome(StrEnum):

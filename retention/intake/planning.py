@@ -25,6 +25,7 @@ from retention.intake.documents import (
     Result,
     made_up_reference,
 )
+from retention.intake.exits import Exit
 from retention.intake.files import Files, live_objects, measure
 from retention.intake.headers import Column
 from retention.intake.records import Problem, Records, Skipped
@@ -77,7 +78,7 @@ class Plan:
 @contextmanager
 def plan(
     tenant: Tenant,
-    records: Records,
+    records: Records | Exit,
     files: Files,
     prefix: str = "",
     *,
@@ -104,8 +105,9 @@ class _Planner:
         others = Tenant.objects.exclude(id=plan.tenant.id).values_list("id", flat=True)
         self.other_tenants = {str(tenant_id) for tenant_id in others}
 
-    def read(self, records: Records, catalogue: Catalogue) -> None:
-        index = Index(records, timezone.localdate(self.terms.now), self.spool.report, catalogue)
+    def read(self, records: Records | Exit, catalogue: Catalogue) -> None:
+        today, report = timezone.localdate(self.terms.now), self.spool.report
+        index = records if isinstance(records, Exit) else Index(records, today, report, catalogue)
         self.plan.columns = [column for column in index.columns if column.header]
         self.plan.skipped = index.skipped
         self.headers = {column.meaning: column.header for column in index.columns}
@@ -199,8 +201,12 @@ class _Planner:
         else:
             message = _("%(name)s is empty.") if obj else _("The store has no object %(name)s.")
             raise Refused(message % {"name": values.quoted(row.object)})
+        if row.checksum and content._asdict().get(row.checksum[0]) != row.checksum[1]:
+            message = _("%(name)s does not match the checksum in its row.")
+            raise Refused(message % {"name": values.quoted(row.file)})
         if row.reference or not row.sound:
-            return Document(self.prefix + row.reference, row.details, content, row.file, place)
+            reference = self.prefix + row.reference
+            return Document(reference, row.details, content, row.file, place, row.former_lock)
         reference = self.prefix + made_up_reference(self.tenant.id, content, place)
         if other := self.spool.other_line_with(f"reference {reference}", row.line):
             message = _("Line %(line)d has the same document. To keep both, give them references.")

@@ -6,14 +6,14 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import date
 from itertools import islice
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from retention import db
 from retention.errors import Refused
-from retention.intake import filenames, headers, planning, tables
+from retention.intake import exits, filenames, headers, planning, tables
 from retention.intake.archives import Zip
 from retention.intake.catalogue import Catalogue
 from retention.intake.files import Files, Folder, NoFiles, unreadable
@@ -42,7 +42,11 @@ def plan(
     with ExitStack() as stack:
         source = _source(files, stack, search_subfolders)
         catalogue, today = Catalogue(source.names), timezone.localdate(db.now())
-        if index:
+        records: Records | exits.Exit
+        if pack := exits.found_in(source, index, today):
+            catalogue, records, source = Catalogue(), pack, cast(Folder, pack.files)
+            catalogue.index = pack.name
+        elif index:
             catalogue.index = source.name_of(index) if isinstance(source, Folder) else ""
             records = _records(Folder(index.resolve().parent), index.resolve().name)
         elif found := _index_among(source, catalogue.paths, today):

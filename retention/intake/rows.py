@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
-from datetime import date
+from datetime import date, datetime
 from decimal import Decimal
 from functools import lru_cache, partial
 from itertools import chain, islice
@@ -37,6 +37,9 @@ class Row(NamedTuple):
     file: str
     object: str
     sound: bool
+    # Only a pack says these: the lock that it had, and its checksum with the algorithm.
+    former_lock: datetime | None = None
+    checksum: tuple[str, str] | None = None
 
 
 def _readers(today: date) -> dict[str, Callable[[str], Any]]:

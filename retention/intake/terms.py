@@ -19,6 +19,7 @@ class Terms:
 
     def of(self, document: Document) -> Term:
         details, lock = document.details, document.place and document.place.retain_until
+        lock = lock or document.former_lock
         return self._term(details.transaction_date, details.received_on, self.now, lock)
 
     def is_past(self, document: Document) -> bool:

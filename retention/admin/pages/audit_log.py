@@ -13,6 +13,7 @@ from django.utils.translation import gettext_lazy as _
 
 from retention import search
 from retention.admin import events
+from retention.admin.exporting import ExportCsv
 from retention.admin.requests import access
 from retention.admin.searching import ANY, EvidenceForm, SearchAdmin, SearchList, facts
 from retention.admin.site import site
@@ -57,6 +58,7 @@ def _as_ids(typed: str) -> list[UUID]:
 @admin.register(AuditEntry, site=site)
 class AuditEntryAdmin(SearchAdmin):
     section, icon, position = "evidence", "history_edu", 20
+    named_actions = (ExportCsv,)
     search_form = AuditLogForm
     list_display = ("occurred_at", "what", "subject", "who", "tenant", "sequence")
     list_select_related = ("tenant", "actor")

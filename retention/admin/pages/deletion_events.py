@@ -11,6 +11,7 @@ from django.utils.translation import gettext_lazy as _
 from retention import search
 from retention.admin import display
 from retention.admin.events import link_within
+from retention.admin.exporting import ExportCsv
 from retention.admin.requests import access
 from retention.admin.searching import ANY, EvidenceForm, SearchAdmin, facts
 from retention.admin.site import site
@@ -58,6 +59,7 @@ class DeletionEventForm(EvidenceForm):
 @admin.register(DeletionEvent, site=site)
 class DeletionEventAdmin(SearchAdmin):
     section, icon, position = "evidence", "delete_history", 10
+    named_actions = (ExportCsv,)
     search_form = DeletionEventForm
     list_display = ("reference", "occurred_at", "outcome", "reason", "transaction_date", "tenant")
     sortable_by = ("occurred_at",)

@@ -12,6 +12,7 @@ from django.utils.translation import gettext_lazy, pgettext_lazy
 from retention.admin import display, progress
 from retention.admin.actions import Action, Data, RowAction
 from retention.admin.base import TenantFilter, View
+from retention.admin.certifying import Certificate
 from retention.admin.forms import ConsoleForm, DayField
 from retention.admin.pages.approvals import ApproveDisposal, download_list
 from retention.admin.site import site
@@ -122,7 +123,7 @@ def explained(tenant: Tenant, year: FiscalYear) -> list[str]:
 class FiscalYearAdmin(progress.LiveAdmin):
     section, icon, position = "setup", "date_range", 15
     panel = "console/tenants/year.html"
-    named_actions = (EditYear, ApproveDisposal)
+    named_actions = (EditYear, ApproveDisposal, Certificate)
     list_display = ("period", "tenant", "loss", "extension_months", "last_day", "due_at")
     list_filter = (TenantFilter, "loss")
     link_filters = ("ends_on", "due_at")

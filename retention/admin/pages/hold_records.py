@@ -16,6 +16,7 @@ from retention.admin import display, progress
 from retention.admin.actions import Data, RowAction
 from retention.admin.base import TenantFilter
 from retention.admin.counts import capped
+from retention.admin.exporting import ExportCsv
 from retention.admin.forms import ConsoleForm, ReasonField
 from retention.admin.pages.holds import PlaceHold
 from retention.admin.site import site
@@ -121,7 +122,7 @@ class CancelRelease(RowAction[LegalHold]):
 class HoldAdmin(progress.LiveAdmin):
     section, icon, position = "records", "gavel", 20
     panel = "console/holds/panel.html"
-    named_actions = (PlaceHold, Release, CancelRelease)
+    named_actions = (PlaceHold, Release, CancelRelease, ExportCsv)
     list_display = ("summary", "subject", "extent", "standing", "placed_at", "released_at")
     list_filter = (TenantFilter, StateFilter, "scope")
     link_filters = ("released_at", "release_requested_at", "release_sweep", "confirmed_at", "id")

@@ -16,6 +16,7 @@ from retention.access import Access
 from retention.admin import display
 from retention.admin.base import View
 from retention.admin.events import event_name
+from retention.admin.exporting import ExportCorrections, ExportCsv
 from retention.admin.pages import corrections
 from retention.admin.pages.holds import PlaceHoldOnReceipt, PlaceHoldOnSelected
 from retention.admin.receipt_search import ReceiptSearchForm
@@ -36,7 +37,13 @@ _TONES = {Fate.TERM: "good", Fate.DESTROY: "warn", Fate.INCIDENT: "bad", Fate.GO
 @admin.register(Receipt, site=site)
 class ReceiptAdmin(SearchAdmin):
     section, icon, position = "records", "receipt_long", 10
-    named_actions = (PlaceHoldOnSelected, PlaceHoldOnReceipt, *corrections.ACTIONS)
+    named_actions = (
+        PlaceHoldOnSelected,
+        PlaceHoldOnReceipt,
+        *corrections.ACTIONS,
+        ExportCsv,
+        ExportCorrections,
+    )
     search_form = ReceiptSearchForm
     list_display = (
         "reference",

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from django.core.management.base import CommandError
-from django.utils.module_loading import import_string
 
 from retention.audit import survey
+from retention.management import packs
 from retention.management.base import RetentionCommand, printable
 from retention.sealing import verifying
 from retention.sealing.verifying import Verified
@@ -37,7 +37,7 @@ class Command(RetentionCommand):
                 "--tenant and --json are for the live log, not a pack.", returncode=2
             )
         else:
-            import_string("retention.packs.verify")(options["pack"])
+            packs.check(options["pack"], self.stdout)
 
     def live(self, slugs: list[str] | None, *, as_json: bool) -> None:
         named = [tenant.id for tenant in lookup.several(slugs)] if slugs else []

@@ -1,0 +1,52 @@
+"""What lies where in a pack, as docs/exports.md describes it. Packs outlive releases."""
+
+import csv
+import hashlib
+from collections.abc import Iterator, Sequence
+from io import TextIOWrapper
+from pathlib import Path
+from typing import IO
+
+from retention import spreadsheet
+
+FORMAT = 1
+DECLARATION = "bagit.txt"
+MANIFEST = "manifest-sha256.txt"
+TAG_MANIFEST = "tagmanifest-sha256.txt"
+PAYLOAD = "data/"  # a row names its original from here
+ORIGINALS = "data/originals/"
+COVER = "data/cover.html"
+SUMMARY = "data/pack.json"
+ENTRIES = "data/proof/entries.tsv"
+SALTS = "data/proof/salts.csv"
+# These two vouch for the rest, so they alone are not among the digests in the closing entry.
+CLOSING = "data/proof/closing.tsv"
+SEALS = "data/proof/seals.json"
+CLOSING_EVENT = "pack.made"
+
+Row = dict[str, str]
+
+
+def sheet(name: str) -> str:
+    return f"{PAYLOAD}{name}.csv"
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def manifest_line(path: str, sha256: str) -> bytes:
+    return f"{sha256}  {path}\n".encode()
+
+
+def rows(file: IO[bytes], columns: Sequence[str]) -> Iterator[tuple[int, Row]]:
+    """Each row of a CSV as it was typed, by column, with its number in a spreadsheet."""
+    csv.field_size_limit(2**31 - 1)  # an entry lists every receipt of a hold
+    with TextIOWrapper(file, "utf-8-sig", newline="") as text:
+        records = csv.reader(text, strict=True)
+        next(records, None)
+        for number, cells in enumerate(records, 2):
+            if len(cells) != len(columns):
+                raise csv.Error(f"row {number} has {len(cells)} cells instead of {len(columns)}")
+            yield number, dict(zip(columns, map(spreadsheet.typed, cells), strict=True))
