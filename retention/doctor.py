@@ -12,7 +12,7 @@ from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 from django.utils.timesince import timesince
 
-from retention import db, store
+from retention import db, grants, store
 from retention.alerts import delivering, mail
 from retention.audit import survey
 from retention.classifier import RETRIES
@@ -85,6 +85,7 @@ def _steps() -> list[_Step]:
         _Step("isolation", _isolation, "Connect directly, not through a pooler.", database),
         _Step("migrations", _migrations, "Run migrate.", database),
         _Step("triggers", _triggers, "Run pgtrigger install, then pgtrigger enable.", tables),
+        _Step("role", _role, "Run migrate as the owner, with RETENTION_APP_ROLE set.", database),
         _Step("store", partial(_store, bucket), "Check RETENTION_STORAGE and the credentials."),
         _Step("marker", _marker, "Until it is right, sweeps stop.", tables + reached),
         _Step("seals", _seals, "Until then, those sweeps stop.", ("marker",)),
@@ -146,6 +147,18 @@ def _triggers() -> str:
     if broken:
         raise _Fault(f"Missing, outdated or disabled: {', '.join(broken)}.")
     return f"All {len(ours)} are present and enabled."
+
+
+def _role() -> str:
+    role = db.scalar("SELECT current_user")
+    if settings.EMBEDDED_POSTGRES:
+        return f"Running as {role}, which owns the embedded database."
+    if powers := grants.powers(role):
+        advice = "Run as a role that owns nothing: give migrate RETENTION_APP_ROLE to make one."
+        raise _Fault(f"Running as {role}, which can {', '.join(powers)}.", advice, State.WARNING)
+    if tables := grants.misgranted(role):
+        raise _Fault(f"Running as {role}, whose grants are wrong on: {', '.join(tables)}.")
+    return f"Running as {role}, which owns nothing and has only the grants that it needs."
 
 
 def _store(bucket: Callable[[], Bucket]) -> str:

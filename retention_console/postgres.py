@@ -66,6 +66,11 @@ class Cluster:
         return self.home / "postgres.log"
 
     @property
+    def programs(self) -> Path:
+        """Those of the version that made the data folder."""
+        return binaries.find(int((self.data / "PG_VERSION").read_text()))
+
+    @property
     def host(self) -> Path:
         """The socket's folder, or a short link to it where libpq couldn't take the real path."""
         path = os.fsencode(self.data / SOCKET)
@@ -133,7 +138,7 @@ class Cluster:
         draft.rename(self.data)
 
     def _launch(self, *, durable: bool) -> None:
-        programs = binaries.find(int((self.data / "PG_VERSION").read_text()))
+        programs = self.programs
         if self._is_listening():
             return  # started by hand, so without our lock
         for stale in ("postmaster.pid", f"{SOCKET}.lock"):

@@ -39,6 +39,8 @@ RETENTION_MAX_WRITES_PER_SECOND: int = env.number(
 
 EMBEDDED_POSTGRES: Cluster | None = None if env.text("DATABASE_URL") else Cluster(RETENTION_HOME)
 DATABASES = {"default": env.database(EMBEDDED_POSTGRES)}
+RETENTION_APP_ROLE: str = env.text("RETENTION_APP_ROLE")
+RETENTION_APP_PASSWORD: str = env.text("RETENTION_APP_PASSWORD")
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 DEBUG = env.flag("DEBUG")
@@ -68,9 +70,11 @@ INSTALLED_APPS = [
     "retention_console.apps.QueueWithoutAdmin",  # after the admin, which registers its pages
 ]
 MIDDLEWARE = [
+    "retention.web.probes.Probes",
     "retention.api.middleware.api_requests",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "retention.cloud.waking.after_requests",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.locale.LocaleMiddleware",
     "django.middleware.common.CommonMiddleware",
