@@ -14,6 +14,8 @@ from django.db.models.expressions import DatabaseDefault
 from retention.models import rules
 
 T = TypeVar("T")
+# Postgres then drops the claims of a machine that vanished within a minute, not two hours.
+KEEPALIVES = " -c tcp_keepalives_idle=30 -c tcp_keepalives_interval=10 -c tcp_keepalives_count=3"
 
 
 def scalar(sql: str, *params: Any) -> Any:
@@ -64,6 +66,13 @@ def snapshot() -> Iterator[None]:
             with connection.cursor() as cursor:
                 cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
         yield
+
+
+def keep_connections() -> None:
+    """For a server that is about to fork: each thread keeps its own, and checks it before use."""
+    connection.settings_dict.update(CONN_MAX_AGE=None, CONN_HEALTH_CHECKS=True)
+    connection.settings_dict["OPTIONS"]["options"] += KEEPALIVES
+    connection.close()
 
 
 def reconnect_if_lost() -> None:

@@ -82,6 +82,7 @@ HANDLERS: dict[str, Callable[[Job], object]] = {
     queue.REQUESTED_DRILL: _late("checkups.run_drill"),
     queue.RESOLVE_ORPHANS: _late("reconcile.bulk.run_job"),
     queue.SEAL: _late("sealing.daily.run_job"),
+    queue.SEND_PASSWORD_LINK: _late("accounts.invitations.send_owed_link"),
     queue.SWEEP: _sweep,
     queue.VOID_IMPORT: _late("voiding.carry_on"),
     queue.IMPORT: _late("intake.background.carry_on"),

@@ -1,7 +1,9 @@
 """Runs the outbox: hands each job that is due to its handler, and books how it went."""
 
+import time
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from itertools import islice
 from uuid import UUID
@@ -19,6 +21,7 @@ from retention.sweep.tenant import Ending, TenantSweep
 
 FIRST_RETRY_SECONDS = 10
 SLICE_SECONDS = 20
+QUICK_SECONDS = 5
 MOST_TURNS = 3  # of one job in one relay, which has to end
 SWEEPS = Q(kind__in=[queue.SWEEP, queue.RELEASE_SWEEP])
 
@@ -33,6 +36,20 @@ def run_slice(only: Q) -> bool:
         if job:
             _run(job)
     return job is not None
+
+
+def take_turn(only: Q, seats: int, among: UUID | None) -> bool:
+    """One slice of one job, or several quick ones, chosen only now so that the urgent go first.
+
+    All other jobs need one of the seats. Says whether there was one free.
+    """
+    last_start = time.monotonic() + QUICK_SECONDS
+    with ExitStack() as held:
+        seated = any(held.enter_context(db.alone(f"seat{n}", among)) for n in range(seats))
+        while time.monotonic() < last_start and not slices.stopping.is_set():
+            if not run_slice(only if seated else only & Q(kind__in=queue.URGENT)):
+                break
+    return seated
 
 
 def relay(only: Q | None = None) -> int:

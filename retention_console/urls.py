@@ -11,6 +11,7 @@ urlpatterns = [
     path("", RedirectView.as_view(pattern_name="admin:index")),
     path("admin/", site.urls),
     path("api/v1/", api.urls),
+    path("tasks/", include("retention.cloud.views")),
     path("drill/<str:token>/", confirm_drill, name="confirm_drill"),
     path("", include("retention_console.signin.urls")),
 ]

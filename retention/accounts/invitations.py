@@ -10,7 +10,8 @@ from django.utils.translation import gettext as _
 
 from retention.accounts import credentials
 from retention.alerts import mail
-from retention.models import Membership, User
+from retention.models import Job, Membership, User
+from retention.outbox import queue
 
 logger = structlog.get_logger(__name__)
 
@@ -24,7 +25,21 @@ def invite(user: User, membership: Membership | None = None) -> bool:
 
 
 def send_password_link(email: str) -> None:
-    user = User.objects.filter(email=email.lower()).first()
+    _send_link(User.objects.filter(email=email.lower()).first())
+
+
+def owe_password_link(email: str) -> None:
+    """An unknown address gets a job too, so that the answer takes just as long."""
+    user_id = User.objects.filter(email=email.lower()).values_list("id", flat=True).first()
+    queue.enqueue(queue.SEND_PASSWORD_LINK, subject_id=user_id)
+
+
+def send_owed_link(job: Job) -> None:
+    if job.subject_id:
+        _send_link(User.objects.filter(id=job.subject_id).first())
+
+
+def _send_link(user: User | None) -> None:
     if user and user.is_staff:
         with translation.override(user.language):
             subject = _("Set a new password for the Retention Console")

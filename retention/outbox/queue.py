@@ -29,6 +29,7 @@ COUNT_DUE = "count_due"
 REQUESTED_DRILL = "requested_drill"
 RESOLVE_ORPHANS = "resolve_orphans"
 TOMBSTONE = "tombstone"
+SEND_PASSWORD_LINK = "send_password_link"  # noqa: S105
 ACCOUNT_ERRANDS = (
     ACKNOWLEDGE_WITHDRAWAL := "acknowledge_withdrawal",
     DELETE_IDENTITIES := "delete_identities",
@@ -38,7 +39,7 @@ ACCOUNT_ERRANDS = (
 )
 
 # In this order, and before all other kinds.
-URGENT = (CONFIRM_HOLD, DELIVER_ALERT, WATCH, EXTEND_TERMS, RELEASE_SWEEP)
+URGENT = (CONFIRM_HOLD, DELIVER_ALERT, WATCH, EXTEND_TERMS, RELEASE_SWEEP, SEND_PASSWORD_LINK)
 
 _UNCLAIMED = RawSQL(  # noqa: S611
     f"""{rules.lock_key("job", "outbox.id")} NOT IN (

@@ -6,14 +6,24 @@ from typing import NamedTuple
 from uuid import UUID
 
 from croniter import croniter
+from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
 from retention import db
-from retention.models import PendingUpload, ScheduleMark, StagedImport, Tenant
+from retention.models import (
+    PendingUpload,
+    ScheduleMark,
+    StagedImport,
+    SweepRun,
+    SweepStatus,
+    Tenant,
+)
 from retention.outbox import heartbeat, queue
 
 RELAY = "relay"
+JOBS_HEAD_START = timedelta(hours=1)
+JOB_SILENT_AFTER = timedelta(minutes=15)
 
 
 def _every_tenant() -> Sequence[UUID]:
@@ -61,8 +71,26 @@ def fire(name: str) -> None:
     if name == RELAY:
         heartbeat.beat()
     for schedule in SCHEDULES.values():
-        if schedule.name != RELAY and name in (RELAY, schedule.name):
+        if name == RELAY and schedule.name == queue.SWEEP and settings.RETENTION_TASKS_QUEUES:
+            _make_up_for_the_job(schedule)
+        elif schedule.name != RELAY and name in (RELAY, schedule.name):
             _queue_period(schedule, first_counts=name != RELAY)
+
+
+def _make_up_for_the_job(sweep: Schedule) -> None:
+    """Beside Cloud Tasks, the night's sweep is a Cloud Run Job's. Queue only what it left out."""
+    if db.now() - (night := sweep.period()) >= JOBS_HEAD_START:
+        _queue_period(sweep._replace(tenants=lambda: _unswept_since(night)), first_counts=True)
+
+
+def _unswept_since(night: datetime) -> Sequence[UUID]:
+    swept = SweepRun.objects.filter(status=SweepStatus.COMPLETED, finished_at__gte=night)
+    unswept = Tenant.objects.filter(created_at__lt=night).exclude(id__in=swept.values("tenant"))
+    idle = unswept.exclude(
+        checkpoint__status=SweepStatus.IN_PROGRESS,
+        checkpoint__last_processed_at__gt=db.now() - JOB_SILENT_AFTER,
+    )
+    return list(idle.values_list("id", flat=True))
 
 
 @transaction.atomic

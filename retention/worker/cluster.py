@@ -6,17 +6,13 @@ import threading
 import time
 from typing import Any
 
-from django.db import connection
 from django.db.models import Q
 from django_q.brokers.orm import ORM
 from django_q.cluster import Sentinel
 
-from retention import slices
+from retention import db, slices
 from retention.outbox import queue
 from retention.worker import wakes
-
-# Postgres then drops the claims of a machine that vanished within a minute, not two hours.
-KEEPALIVES = " -c tcp_keepalives_idle=30 -c tcp_keepalives_interval=10 -c tcp_keepalives_count=3"
 
 
 class OutboxBroker(ORM):  # type: ignore[misc]
@@ -40,9 +36,7 @@ class Cluster(Sentinel):  # type: ignore[misc]
     """
 
     def __init__(self) -> None:
-        connection.settings_dict.update(CONN_MAX_AGE=None, CONN_HEALTH_CHECKS=True)
-        connection.settings_dict["OPTIONS"]["options"] += KEEPALIVES
-        connection.close()
+        db.keep_connections()
         super().__init__(slices.stopping, threading.Event(), wakes.CLUSTER, start=False)
 
     def start(self) -> None:

@@ -1,7 +1,5 @@
 """The two tasks that django-q2 runs. Neither carries data, so a repeat or a loss does no harm."""
 
-import time
-from contextlib import ExitStack
 from typing import Any
 from uuid import uuid4
 
@@ -13,12 +11,11 @@ from django_q.models import Schedule
 from django_q.signals import post_execute_in_worker
 from django_q.tasks import async_task
 
-from retention import db, slices, tasks
-from retention.outbox import queue, schedules
+from retention import db, tasks
+from retention.outbox import schedules
 
 CLUSTER = uuid4()  # made before the workers are forked, so they share it
 FIRE = "retention.outbox.schedules.fire"
-QUICK_SECONDS = 5
 log = structlog.get_logger(__name__)
 
 
@@ -27,15 +24,8 @@ def wake() -> None:
 
 
 def work() -> None:
-    """One slice of one job, or several quick ones, chosen only now so that the urgent go first."""
-    last_start = time.monotonic() + QUICK_SECONDS
-    with ExitStack() as held:
-        # One seat fewer than there are workers: routine work never occupies the last.
-        seats = (f"seat{number}" for number in range(1, Conf.WORKERS))
-        seated = any(held.enter_context(db.alone(seat, CLUSTER)) for seat in seats)
-        while time.monotonic() < last_start and not slices.stopping.is_set():
-            if not tasks.run_slice(Q() if seated else Q(kind__in=queue.URGENT)):
-                break
+    """One seat fewer than there are workers: routine work never occupies the last."""
+    tasks.take_turn(Q(), Conf.WORKERS - 1, CLUSTER)
 
 
 def install_schedules() -> None:

@@ -1,9 +1,9 @@
 import argparse
 import logging
 import shlex
+import socket
 import subprocess
 import sys
-import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -12,8 +12,6 @@ from typing import Any
 
 from django.conf import settings
 from django.core.management import call_command
-from django.core.servers.basehttp import ThreadedWSGIServer, WSGIRequestHandler
-from django.core.wsgi import get_wsgi_application
 from django.db import connections
 
 from retention import slices
@@ -71,38 +69,45 @@ class Command(RetentionCommand):
             self.out.print(f"  demo {command}")
 
     def serve(self) -> None:
-        with _listen() as server, stopping_gracefully(), _worker():
-            server.set_app(get_wsgi_application())
-            password = people.load()
-            threading.Thread(target=server.serve_forever, daemon=True).start()
-            self.out.print(f"\nThe console: http://{HOST}:{server.server_port}/", style="bold")
+        password = people.load()
+        with stopping_gracefully(), _console() as port, _running("worker.log", "qcluster"):
+            self.out.print(f"\nThe console: http://{HOST}:{port}/", style="bold")
             self.out.print(f"  Email:    {people.OPERATOR}\n  Password: {password}")
             self.out.print(f"  It also signs in {people.OFFICER} and {people.INSPECTOR}.")
             self.out.print("Ctrl-C stops it.")
             while not slices.stopping.is_set():
                 time.sleep(0.2)
-            server.shutdown()
         connections.close_all()
         call_command("stop_database", stdout=self.stdout._out)
 
 
 @contextmanager
-def _worker() -> Iterator[None]:
+def _running(log_name: str, *command: str, **options: Any) -> Iterator[None]:
     with (
-        (settings.RETENTION_HOME / "worker.log").open("w") as log,
-        subprocess.Popen([sys.executable, sys.argv[0], "qcluster"], stderr=log) as worker,
+        (settings.RETENTION_HOME / log_name).open("w") as log,
+        subprocess.Popen([sys.executable, sys.argv[0], *command], stderr=log, **options) as process,
     ):
         try:
             yield
         finally:
-            worker.terminate()
+            process.terminate()
 
 
-def _listen() -> ThreadedWSGIServer:
+@contextmanager
+def _console() -> Iterator[int]:
+    """The socket already listens, so a browser that comes early waits for the server."""
+    listener = _listen()
+    port, descriptor = listener.getsockname()[1], listener.fileno()
+    with _running("server.log", "serve", f"--bind=fd://{descriptor}", pass_fds=[descriptor]):
+        listener.close()
+        yield port
+
+
+def _listen() -> socket.socket:
     try:
-        return ThreadedWSGIServer((HOST, PORT), WSGIRequestHandler)
+        return socket.create_server((HOST, PORT))
     except OSError:
-        return ThreadedWSGIServer((HOST, 0), WSGIRequestHandler)
+        return socket.create_server((HOST, 0))
 
 
 def _program() -> str:

@@ -5,6 +5,7 @@ from typing import Any
 
 from retention import store, tasks
 from retention.audit import survey
+from retention.cloud import sharing
 from retention.management import sweep_display
 from retention.management.base import RetentionCommand, printable
 from retention.management.signals import stopping_gracefully
@@ -35,6 +36,7 @@ class Command(RetentionCommand):
         tenants = lookup.several(options["tenant"] or [])
         if not tenants:
             self.err.print("There are no tenants yet. Add one with add_tenant.")
+        tenants = sharing.our_share(tenants)
         if options["dry_run"] or options["list"]:
             self.dry_run(tenants, as_json=options["json"], list_all=options["list"])
         else:
