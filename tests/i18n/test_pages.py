@@ -5,6 +5,8 @@ from django.template import Context, Template
 from django.utils import translation
 
 from retention.accounts import invitations
+from retention.audit import log
+from retention.models import AuditEntry
 from tests.access.support import mails
 from tests.console.support import make_user, operator, signed_in
 from tests.factories import make_tenant
@@ -48,3 +50,13 @@ def test_only_a_filtered_list_offers_to_show_all(db):
 def test_an_empty_list_says_whether_a_search_emptied_it(db):
     assert "Nothing has been recorded here yet." in shown("/admin/retention/tenant/")
     assert "Nothing matches this search." in shown("/admin/retention/tenant/?q=nobody")
+
+
+def test_an_audit_entrys_details_read_in_japanese_and_jst(db):
+    tenant = make_tenant()
+    log.record(tenant.id, "receipt.kept", tenant.id, None, expires_at="2034-03-31T15:00:00.000000Z")
+    entry = AuditEntry.objects.get(event="receipt.kept")
+
+    page = shown(f"/admin/retention/auditentry/{entry.pk}/change/", "ja")
+
+    assert "<dt>保持ロック期限</dt><dd>2034-04-01 00:00 JST</dd>" in page

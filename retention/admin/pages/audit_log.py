@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from datetime import datetime
 from typing import Any
 from uuid import UUID
 
@@ -55,6 +56,16 @@ def _as_ids(typed: str) -> list[UUID]:
     return []
 
 
+def _detail(name: str, value: object) -> tuple[object, object]:
+    """Keys are the log's own. One that is also a label elsewhere gets that label's translation."""
+    labels = {"digest": _("digest"), "expires_at": _("locked until"), "table": _("table")}
+    label = labels.get(name) or _(name.replace("_", " "))
+    text = value if isinstance(value, str) else json.dumps(value)
+    with suppress(ValueError):
+        return label, datetime.strptime(text, "%Y-%m-%dT%H:%M:%S.%f%z")
+    return label, text
+
+
 @admin.register(AuditEntry, site=site)
 class AuditEntryAdmin(SearchAdmin):
     section, icon, position = "evidence", "history_edu", 20
@@ -85,7 +96,7 @@ class AuditEntryAdmin(SearchAdmin):
     def page_context(self, request: HttpRequest, obj: AuditEntry) -> dict[str, Any]:
         subject = events.subjects(access(request), {obj.subject_id})[obj.subject_id]
         details = [
-            (name.replace("_", " "), value if isinstance(value, str) else json.dumps(value))
+            _detail(name, value)
             for name, value in sorted((obj.details or {}).items())
             if value not in (None, [])
         ]
