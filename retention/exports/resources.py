@@ -64,7 +64,7 @@ class Receipts(Table):
 
 class Corrections(Table):
     name = "corrections"
-    labels = {"receipt": _("receipt id"), "created_by__email": _("by")}
+    labels = {"receipt_id": _("receipt id"), "created_by__email": _("by")}
 
     class Meta:
         model = ReceiptVersion
@@ -105,7 +105,7 @@ class Holds(Table):
 
 class AuditLog(Table):
     name = "audit_log"
-    labels = {"actor": _("actor id"), "actor__email": _("actor")}
+    labels = {"actor_id": _("actor id"), "actor__email": _("actor")}
 
     class Meta:
         model = AuditEntry

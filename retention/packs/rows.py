@@ -22,7 +22,7 @@ _VERSION = """transaction_date received_on amount currency counterparty document
 _EVENT = """id receipt_id reference object_name generation checksum checksum_algorithm
     transaction_date received_on fiscal_year_starts_on fiscal_year_ends_on last_day reason
     retention_expires_at gcs_delete_status sweep_triggered_reason occurred_at
-    unrecoverable_at""".split()  # noqa: SIM905
+    unrecoverable_at run_id approval_id""".split()  # noqa: SIM905
 _TYPES: dict[str, Callable[[str], object]] = {
     "amount": Decimal,
     "generation": int,
@@ -122,7 +122,7 @@ class Sheets:
         return None if same else f"its details differ from entry {sequence}"
 
     def _correction(self, row: Row) -> str | None:
-        key, number = row["receipt"], int(row["number"])
+        key, number = row["receipt_id"], int(row["number"])
         self.reasons[key, number] = row["reason"]
         return self._version(row, key, number, row["receipt__reference"])
 
@@ -135,8 +135,7 @@ class Sheets:
         self.gone.add(key)
         if logged.withheld and not row["reference"]:
             return None
-        ids = {"run_id": row["run"], "approval_id": row["approval"]}
-        fields = _fields(row, _EVENT) | ids | {"tenant_id": self.summary["tenant"]["id"]}
+        fields = _fields(row, _EVENT) | {"tenant_id": self.summary["tenant"]["id"]}
         same = self._digest(row["id"], 0, **fields) == logged.final[1]
         return None if same else f"it differs from entry {logged.final[0]}"
 
@@ -207,5 +206,5 @@ def _same(row: Row, entry: list[str], said: dict[str, Any]) -> bool:
         [row["sequence"], row["hash"]] == entry[:2]
         and (at, details) == (datetime.fromisoformat(said["at"]), said["details"])
         and (row["event"], row["subject_id"]) == (said["event"], said["subject"])
-        and (row["actor"] or None) == said["actor"]
+        and (row["actor_id"] or None) == said["actor"]
     )
