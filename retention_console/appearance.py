@@ -15,6 +15,7 @@ UNFOLD = {
         "navigation": [
             {"title": _("Change password"), "link": reverse_lazy("account_change_password")},
             {"title": _("Second factor"), "link": reverse_lazy("mfa_activate_totp")},
+            {"title": _("Withdraw my account"), "link": reverse_lazy("withdraw")},
         ]
     },
     "DASHBOARD_CALLBACK": "retention.admin.dashboard.view.fill",

@@ -14,6 +14,7 @@ def cache_key(key: str, _prefix: str, _version: int) -> str:
 
 
 SIGN_IN: dict[str, Any] = {
+    "AUTHENTICATION_BACKENDS": ["retention_console.signin.backends.Backend"],
     "LOGIN_URL": "account_login",
     "LOGIN_REDIRECT_URL": "admin:index",
     "LOGOUT_REDIRECT_URL": "account_login",

@@ -19,7 +19,7 @@ class SessionStore(backend.SessionStore):
     @transaction.atomic
     def save(self, must_create: bool = False) -> None:
         super().save(must_create)
-        owners = {self.get(key) for key in _OWNER_KEYS} - {None}
+        owners = {self[key] for key in _OWNER_KEYS if key in self}
         rows = [UserSession(user_id=key, session_key=str(self.session_key)) for key in owners]
         UserSession.objects.bulk_create(rows, ignore_conflicts=True)
 

@@ -8,7 +8,7 @@ from ninja import NinjaAPI
 from ninja.openapi.docs import DocsBase
 from ninja.operation import Operation
 
-from retention.api import disposals, errors, holds, receipts
+from retention.api import accounts, disposals, errors, holds, receipts
 from retention.api.auth import Bearer
 
 
@@ -35,3 +35,4 @@ api = Api(
 errors.install(api)
 for module in (receipts, disposals, holds):
     api.add_router("/tenants/{tenant}", module.router)
+api.add_router("", accounts.router)

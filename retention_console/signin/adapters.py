@@ -5,6 +5,7 @@ from base64 import urlsafe_b64encode
 from typing import Any
 
 from allauth.account.adapter import DefaultAccountAdapter
+from allauth.core.exceptions import ImmediateHttpResponse
 from allauth.mfa.adapter import DefaultMFAAdapter
 from cryptography.fernet import Fernet, InvalidToken
 from django.core.exceptions import ValidationError
@@ -15,6 +16,7 @@ from django.utils.translation import gettext as _
 from retention.accounts import credentials, roles
 from retention.models import User
 from retention_console.signin.events import SIGNED_IN_AT
+from retention_console.signin.withdrawal import offer_choice
 
 _RECENT_SECONDS = 300
 _UNSAID = {"account/messages/logged_in.txt", "account/messages/logged_out.txt"}
@@ -28,6 +30,14 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
         """Someone who has only just signed in is not asked for their password again."""
         age = time.time() - self.request.session.get(SIGNED_IN_AT, 0)
         return bool(age > _RECENT_SECONDS and super().is_reauthentication_required(**purpose))
+
+    def pre_login(self, request: HttpRequest, user: User, **_more: Any) -> None:
+        """A withdrawn user goes on to the code like anyone else: a password is no proof."""
+
+    def login(self, request: HttpRequest, user: User) -> None:
+        if not user.is_active:
+            raise ImmediateHttpResponse(offer_choice(request, user))
+        super().login(request, user)
 
     def set_password(self, user: User, password: str) -> None:
         credentials.set_password(user, password)

@@ -5,12 +5,14 @@ from allauth.mfa.base import views as second_factor
 from allauth.mfa.recovery_codes import views as codes
 from allauth.mfa.totp import views as totp
 from django.urls import path
-from django.views.generic import RedirectView
+from django.views.generic import RedirectView, TemplateView
 
 from retention.accounts.credentials import LINK_PATH
-from retention_console.signin import views
+from retention.accounts.letters import RETURN_PATH
+from retention_console.signin import views, withdrawal
 
 _to_codes = RedirectView.as_view(pattern_name="mfa_view_recovery_codes")
+_link_sent = TemplateView.as_view(template_name="account/return_sent.html")
 
 urlpatterns = [
     path(f"accounts/{route}/", view, name=name)
@@ -31,5 +33,10 @@ urlpatterns = [
     ]
 ] + [
     path(f"{LINK_PATH}/<uidb64>/<token>/", views.SetPassword.as_view(), name="set_password"),
+    path("accounts/withdraw/", withdrawal.withdraw, name="withdraw"),
+    path(f"{RETURN_PATH}/", withdrawal.AskForLink.as_view(), name="return_ask"),
+    path(f"{RETURN_PATH}/sent/", _link_sent, name="return_sent"),
+    path(f"{RETURN_PATH}/choice/", withdrawal.choose_after_sign_in, name="return_choice"),
+    path(f"{RETURN_PATH}/link/<token>/", withdrawal.choose_after_link, name="return_link"),
     path("i18n/setlang/", views.set_language, name="set_language"),
 ]

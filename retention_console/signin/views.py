@@ -1,5 +1,7 @@
 """The views that allauth's own would not do for: those copy the address into a second table."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from allauth.account.forms import ResetPasswordForm
@@ -27,13 +29,13 @@ class _AddressForm(ResetPasswordForm):  # type: ignore[misc]
 class _ThenMail(HttpResponseRedirect):
     """Mails once the answer has left, so that its timing doesn't tell who has an account."""
 
-    def __init__(self, url: str, email: str) -> None:
+    def __init__(self, url: str, mail: Callable[[], None]) -> None:
         super().__init__(url)
-        self.email = email
+        self.mail = mail
 
     def close(self) -> None:
         try:
-            invitations.send_password_link(self.email)
+            self.mail()
         finally:
             super().close()
 
@@ -44,8 +46,11 @@ class ForgotPassword(PasswordResetView):  # type: ignore[misc]
     def form_valid(self, form: Any) -> HttpResponse:
         response: HttpResponse = super().form_valid(form)
         if isinstance(response, HttpResponseRedirect):
-            return _ThenMail(response.url, form.cleaned_data["email"])
+            return _ThenMail(response.url, partial(self.mail, form.cleaned_data["email"]))
         return response
+
+    def mail(self, email: str) -> None:
+        invitations.send_password_link(email)
 
 
 class SetPassword(PasswordResetConfirmView):

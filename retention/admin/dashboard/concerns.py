@@ -14,6 +14,7 @@ from retention.models import (
     Clock,
     DeadLetter,
     DeadLetterHit,
+    Erasure,
     FiscalYear,
     LegalHold,
     LetterStatus,
@@ -98,6 +99,15 @@ CONCERNS = {
         ngettext_lazy(
             "%(count)s tenant has not been swept for over a day.",
             "%(count)s tenants have not been swept for over a day.",
+            "number",
+        ),
+    ),
+    "overdue_erasures": Concern(
+        "bad",
+        lambda reach: reach.visible(Erasure) & Erasure.queue.overdue(),
+        ngettext_lazy(
+            "The erasure of %(count)s withdrawn account is overdue.",
+            "The erasures of %(count)s withdrawn accounts are overdue.",
             "number",
         ),
     ),

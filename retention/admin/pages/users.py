@@ -16,6 +16,7 @@ from retention.accounts import credentials, roles
 from retention.admin import display, inviting
 from retention.admin.actions import Action, Data, RowAction
 from retention.admin.base import RecordAdmin
+from retention.admin.pages.erasures import AccountFields, HoldAccount, Withdraw
 from retention.admin.site import site
 from retention.errors import Refused
 from retention.models import Role, Tenant, User
@@ -116,23 +117,25 @@ class RemoveOperator(RowAction[User]):
 
 
 @admin.register(User, site=site)
-class UserAdmin(RecordAdmin):
+class UserAdmin(AccountFields, RecordAdmin):
     section, icon, position = "setup", "group", 71
     list_display = ("person", "held_roles", "state", "last_login")
-    fields = ("person", "display_name", "held_roles", "state", "language", "last_login", "id")
     list_filter = ("is_operator",)
     search_fields = ("email", "display_name")
     ordering = ("email",)
-    named_actions = (AddUser, InviteAgain, ResetSecondFactor, RemoveOperator)
+    named_actions = (AddUser, InviteAgain, ResetSecondFactor, RemoveOperator, HoldAccount, Withdraw)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         enrolled = Exists(Authenticator.objects.filter(user=OuterRef("pk")))
         users: QuerySet[Any] = super().get_queryset(request).annotate(enrolled=enrolled)
         return users.prefetch_related("memberships__tenant")
 
-    @admin.display(description=_("email address"), ordering="email")
-    def person(self, user: User) -> str:
-        return user.email or str(user)
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
+        fields = ["person", "display_name", "held_roles", "state", "language", "last_login"]
+        withdrawal = (
+            ["deleted_at", "erased_from", "tombstoned_at"] if obj and obj.deleted_at else []
+        )
+        return [*fields, *withdrawal, "holds", "trail", "id"]
 
     @admin.display(description=_("roles"))
     def held_roles(self, user: User) -> str:
@@ -146,7 +149,7 @@ class UserAdmin(RecordAdmin):
     @admin.display(description=_("sign-in"))
     def state(self, user: Any) -> str:
         if not user.is_active:
-            return display.badge(_("Withdrawn"))
+            return display.badge(_("Erased") if user.tombstoned_at else _("Withdrawn"))
         if not user.has_usable_password():
             return display.badge(_("Invited"), "info")
         if not user.enrolled:

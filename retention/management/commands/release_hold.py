@@ -18,6 +18,11 @@ class Command(RetentionCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         hold = lookup.hold(options["id"])
         releasing.require_releasable(hold)
+        if hold.account_id:
+            self.confirm("This hold will no longer keep the account from being erased.")
+            releasing.release(hold, options["reason"])
+            self.out.print("Released.")
+            return
         self.confirm(_describe(releasing.effect(hold)))
         effect = releasing.release(hold, options["reason"])
         self.out.print(_describe(effect))
