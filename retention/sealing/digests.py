@@ -1,7 +1,8 @@
 """A tenant's receipts and final events against the log's digests of them, in both directions."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 from uuid import UUID
 
@@ -57,10 +58,13 @@ _EVENTS = f"""
     ) e ON e.receipt_id = a.subject_id"""  # noqa: S608
 
 
-def batches(sql: str, params: Any) -> Iterator[list[Any]]:
-    with connection.chunked_cursor() as cursor:
+def batches(sql: str, params: Any) -> Generator[list[Any], None, None]:
+    """Postgres makes the next batch while the caller works on this one."""
+    with connection.chunked_cursor() as cursor, ThreadPoolExecutor(1) as ahead:
         cursor.execute(sql, params)
-        while rows := cursor.fetchmany(BATCH):
+        coming = ahead.submit(cursor.fetchmany, BATCH)
+        while rows := coming.result():
+            coming = ahead.submit(cursor.fetchmany, BATCH)
             yield rows
 
 

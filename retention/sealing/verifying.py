@@ -1,10 +1,13 @@
 """The live chains against their seals, and the tables against the chains."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import chain as joined
-from typing import Any
 from uuid import UUID
+
+from django.db.models import TextField
+from django.db.models.expressions import RawSQL
 
 from retention import chain, db, proof, store
 from retention.audit import keeps, seals, shelf, survey
@@ -13,16 +16,18 @@ from retention.models import AuditEntry, Seal
 from retention.sealing import digests
 
 # The text's keys are sorted, so the columns spell all of it but the details in the middle.
-_FIRST_MISQUOTED = """
-    SELECT min(sequence) FROM audit_log WHERE {chain} AND NOT (
-        format = {format}
-        AND starts_with(text, '{{"actor":' || COALESCE('"' || actor_id || '"', 'null') || ',"at":"'
-            || to_char(occurred_at AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US')
-            || 'Z","details":')
-        AND text LIKE '%%,"event":"' || replace(replace(event, '_', '\\_'), '%%', '\\%%')
-            || '","id":"' || id || '","subject":"' || subject_id || '","tenant":'
-            || COALESCE('"' || tenant_id || '"', 'null') || '}}'
-    )"""
+_COLUMNS_MATCH = f"""(
+    format = {chain.FORMAT}
+    AND starts_with(text, concat(
+        '{{"actor":', COALESCE('"' || actor_id || '"', 'null'), ',"at":"',
+        to_char(occurred_at AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US'), 'Z","details":'
+    ))
+    AND text LIKE concat(
+        '%%,"event":', replace(replace(to_json(event)::text, '_', '\\_'), '%%', '\\%%'),
+        ',"id":"', id, '","subject":"', subject_id, '","tenant":',
+        COALESCE('"' || tenant_id || '"', 'null'), '}}'
+    )
+)"""
 
 
 @dataclass(frozen=True)
@@ -65,16 +70,13 @@ def _verify(name: str, tenant_id: UUID | None) -> Verified:
 
 
 def check_chain(tenant_id: UUID | None, sealed: Sequence[Seal]) -> proof.Finding:
-    where = f"tenant_id = '{tenant_id}'" if tenant_id else "tenant_id IS NULL"
-    finding = proof.check(joined.from_iterable(_batches(tenant_id)), [s.said for s in sealed])
-    misquoted = db.scalar(_FIRST_MISQUOTED.format(chain=where, format=chain.FORMAT))
-    if misquoted is None or (finding.fault and finding.fault.sequence <= misquoted):
-        return finding
-    message = f"Entry {misquoted} was edited: its columns do not match its text."
-    return replace(finding, fault=proof.Fault(misquoted, message))
-
-
-def _batches(tenant_id: UUID | None) -> Iterator[list[Any]]:
+    # Postgres compares the columns while we hash. Where they differ, it spoils the entry's leaf.
     entries = AuditEntry.objects.filter(tenant=tenant_id).order_by("tenant_id", "sequence")
-    query = entries.values_list("sequence", "text", "leaf", "hash").query
-    return digests.batches(*query.sql_with_params())
+    leaf = RawSQL(f"CASE WHEN {_COLUMNS_MATCH} THEN leaf ELSE '' END", [], TextField())  # noqa: S611
+    rows = entries.annotate(checked=leaf).values_list("sequence", "text", "checked", "hash")
+    with closing(digests.batches(*rows.query.sql_with_params())) as batches:
+        finding = proof.check(joined.from_iterable(batches), [seal.said for seal in sealed])
+    if finding.fault and rows.filter(sequence=finding.fault.sequence, checked="").exists():
+        message = f"Entry {finding.fault.sequence} was edited: its columns do not match its text."
+        return replace(finding, fault=finding.fault._replace(message=message))
+    return finding
