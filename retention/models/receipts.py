@@ -213,6 +213,7 @@ class Receipt(Record, Document, Standing):
                     "withheld",
                 ],
             ),
+            models.Index(name="receipts_withheld", fields=["id"], condition=Q(withheld=True)),
             models.Index(
                 name="receipts_with_intent",
                 fields=["tenant"],
