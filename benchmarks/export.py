@@ -16,7 +16,7 @@ from retention.packs import checking, layout
 from tests.console.support import operator
 from tests.factories import make_receipts, make_tenant
 
-STOCK_ROWS = 20_000  # it holds every row in memory
+STOCK_ROWS = 200_000  # it holds every row in memory
 
 
 def run(scale):
@@ -49,9 +49,9 @@ def _csv(count):
     rows, seconds = _timed(lambda: ours(everything))
     assert rows == count
     bench.show(f"CSV export, {rows:,} receipts", f"{rows / seconds:,.0f} rows/s")
-    for selection, size in ((some, min(count, STOCK_ROWS)), (everything, count)):
+    for size in (count // 10, count):
         tracemalloc.start()
-        ours(selection)
+        ours(everything[:size])
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         bench.show(f"CSV export, Python's peak allocation at {size:,}", f"{peak / 2**20:.1f} MB")

@@ -12,7 +12,7 @@ from io import BytesIO
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, BinaryIO
 from uuid import uuid4
 
 from django.db import transaction
@@ -101,10 +101,14 @@ def _add_part(pack: Pack, fill: Callable[[zipping.Part], None]) -> dict[str, Any
             zipping.part(_total(pack, "body"), str(pack), body, directory) as part,
         ):
             fill(part)
-        _put([Upload(f"{name}.{path.name}", partial(path.open, "rb")) for path in paths])
+        _put([Upload(f"{name}.{path.name}", partial(_opened, path)) for path in paths])
         sizes = {path.name: path.stat().st_size for path in paths}
     pack.parts.append(added := {"name": name, "entries": len(part), **sizes})
     return added
+
+
+def _opened(path: Path) -> BinaryIO:
+    return path.open("rb")
 
 
 def _total(pack: Pack, figure: str) -> int:

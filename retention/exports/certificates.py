@@ -1,4 +1,4 @@
-"""廃棄証明書: what became of a fiscal year's receipts. It is a Japanese document in any language."""
+"""廃棄証明書: what became of a fiscal year's receipts. It is always in Japanese."""
 
 from typing import Any
 

@@ -172,7 +172,8 @@ class Sheets:
             return self.bag.hashes[name]
         import google_crc32c
 
-        found = google_crc32c.Checksum() if algorithm == "crc32c" else md5(usedforsecurity=False)
+        crc32c: Any = google_crc32c.Checksum
+        found = crc32c() if algorithm == "crc32c" else md5(usedforsecurity=False)
         with self.bag[name].open("rb") as file:
             while piece := file.read(2**20):
                 found.update(piece)

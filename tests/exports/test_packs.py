@@ -1,6 +1,7 @@
 import re
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
+from pathlib import Path
 
 import bagit
 import pytest
@@ -12,8 +13,9 @@ from retention.exports import copies, snapshot
 from retention.models import Receipt
 from retention.packs import layout
 from retention.storage.errors import StoreError
+from retention.storage.objects import digest
 from retention.sweep import runner
-from tests.exports.support import YEAR, everything_in, export, lived_in, recent, rows_of
+from tests.exports.support import YEAR, edit, everything_in, export, lived_in, recent, rows_of
 from tests.factories import make_receipts, make_tenant, triggers_off
 
 DETAILS = ("reference", "transaction_date", "amount", "currency", "counterparty", "note")
@@ -149,3 +151,28 @@ def test_an_exit_export_imports_with_its_details_and_its_locks(gcs, out, manage,
     assert after[1].retention_expires_at.year == 2060
     assert f"{old[0].reference} is void" in result.stdout
     assert "Place it again: Lawsuit" in result.stdout
+
+
+@pytest.mark.parametrize("algorithm", ["md5", "crc32c"])
+def test_an_adopted_original_is_checked_by_the_checksum_that_it_has(gcs, out, algorithm):
+    receipt = recent(gcs, tenant := make_tenant())
+    checksum = getattr(digest([receipt.id.bytes]), algorithm)
+    with triggers_off():
+        Receipt.objects.update(checksum_algorithm=algorithm, checksum=checksum)
+    export(tenant, out)
+    assert packs.verify(out).problems == []
+    next(out.glob("data/originals/*/*")).write_text("other")
+    assert "does not match its checksum" in packs.verify(out).problems[1]
+
+
+def test_real_intake_on_the_folder_store_verifies_down_to_the_object_digest(manage, out, tmp_path):
+    make_tenant()
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in" / "20240501_㈱見本_1100.pdf").write_text("%PDF-")
+    assert manage("import_receipts", "acme", tmp_path / "in").returncode == 0
+    assert manage("export_audit", "acme", "--out", out).returncode == 0
+    report = packs.verify(out)
+    assert report.problems == []
+    assert report.seal.hash in Path(report.seal_place).read_text()
+    edit(out / layout.sheet("receipts"), Receipt.objects.get().checksum, "0" * 64)
+    assert "its checksum or object differs" in packs.verify(out).problems[1]
