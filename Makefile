@@ -5,7 +5,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes \
 	--no-header --no-annotate
 
-.PHONY: demo test lint messages lock postgres chromium
+.PHONY: demo test lint terraform wheel schedules messages lock postgres chromium
 
 demo: .venv/base.installed postgres
 	@$(BIN)/python manage.py demo $(ARGS)
@@ -21,6 +21,17 @@ lint: .venv/dev.installed
 	$(RUN)/mypy
 	$(BIN)/lint-imports
 	$(RUN)/python manage.py makemigrations --check --dry-run
+
+terraform:
+	deploy/check-terraform
+
+wheel:
+	PYTHON=$(PYTHON) deploy/check-wheel
+
+# Writes out the app's schedules for the Terraform module.
+schedules: .venv/base.installed
+	RETENTION_HOME=.venv/lint-home $(BIN)/python manage.py list_schedules \
+		| $(BIN)/python -m json.tool --indent 2 >deploy/terraform/schedules.json
 
 # Adds new strings to the Japanese catalogue. Compiling it happens by itself, as Django starts.
 messages: .venv/base.installed

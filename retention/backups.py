@@ -4,7 +4,6 @@ A restore overwrites nothing. Above all it keeps a store that survived, whose se
 holds that were placed after the backup.
 """
 
-import fcntl
 import os
 import shutil
 import subprocess
@@ -19,6 +18,7 @@ from django.db import connection
 
 from retention import store
 from retention.errors import Refused
+from retention.storage.disk import PRIVATE, Disk
 
 DUMP, KEY, STORE = "database.dump", "secret_key", "store"
 
@@ -38,7 +38,7 @@ def back_up(target: Path, *, with_store: bool) -> list[str]:
         (draft / KEY).write_text(settings.SECRET_KEY)
         (draft / KEY).chmod(0o600)
         if root:
-            with _between_writes(root):
+            with Disk(root).locked(exclusive=False):
                 shutil.copytree(root, draft / STORE, symlinks=True)
     return sorted(path.name for path in target.iterdir())
 
@@ -65,7 +65,7 @@ def _restore_store(copy: Path) -> str:
     root = _folder_store()
     if not root or not copy.is_dir():
         return "The store is left as it is."
-    unfinished = root / ".store" / "restoring"
+    unfinished = root / PRIVATE / "restoring"
     if root.exists() and any(root.iterdir()) and not unfinished.exists():
         return "The store is not empty, so it is left as it is."
     unfinished.mkdir(parents=True, exist_ok=True)
@@ -98,16 +98,6 @@ def _drafting(target: Path) -> Iterator[Path]:
     ):
         yield Path(draft)
         Path(draft).rename(target)
-
-
-@contextmanager
-def _between_writes(root: Path) -> Iterator[None]:
-    descriptor = os.open(root, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_SH)
-        yield
-    finally:
-        os.close(descriptor)
 
 
 @contextmanager
