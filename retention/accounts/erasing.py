@@ -21,7 +21,17 @@ from retention import db, slices
 from retention.accounts import billing, errands, firebase, offices, outside, sessions, tokens
 from retention.alerts import mail
 from retention.audit import log
-from retention.models import ApiToken, Clock, Erasure, Membership, ReturnLink, User
+from retention.models import (
+    ApiToken,
+    AuditEntry,
+    Clock,
+    Erasure,
+    Job,
+    Membership,
+    Pack,
+    ReturnLink,
+    User,
+)
 from retention.models.users import PERSONAL_FIELDS
 from retention.outbox import queue
 
@@ -60,6 +70,7 @@ def erase(users: Sequence[User], actor: User | None = None) -> None:
     offices.close(ids, actor)
     _end_roles(users, actor)
     _clear_tables(ids)
+    _expire_packs(ids)
     _owe_errands(users)
     User.objects.filter(id__in=ids).update(
         **dict.fromkeys(PERSONAL_FIELDS),
@@ -95,6 +106,14 @@ def _clear_tables(ids: Sequence[UUID]) -> None:
     LogEntry.objects.filter(object_id__in=[str(key) for key in named]).delete()
     for model in CLEARED:
         model.objects.filter(user__in=ids).delete()
+
+
+def _expire_packs(ids: Sequence[UUID]) -> None:
+    """A pack waiting in the store names actors by address. It can be made again, without."""
+    acted = AuditEntry.objects.filter(tenant=OuterRef("tenant"), actor__in=ids)
+    packs = Pack.objects.filter(Exists(acted), finished_at__isnull=False).values("id")
+    if Pack.objects.filter(id__in=packs).update(expires_at=Clock()):
+        Job.objects.filter(kind=queue.PACK, subject_id__in=packs).update(run_after=Clock())
 
 
 def _owe_errands(users: Sequence[User]) -> None:

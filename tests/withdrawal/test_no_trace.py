@@ -1,13 +1,17 @@
 """After a tombstone nothing holds the person's details, and the log still verifies."""
 
+from io import BytesIO
+from zipfile import ZipFile
+
 from allauth.account.models import EmailAddress
 from django.apps import apps
 from django.contrib.admin.models import CHANGE, LogEntry
 from django.db import connection
 from django.test import Client
 
-from retention import tasks
+from retention import store, tasks
 from retention.accounts import erasing, returning, tokens, withdrawing
+from retention.exports import background
 from retention.models import AuditEntry, LegalHold, Membership, Pack, User
 from retention.models.users import PERSONAL_FIELDS
 from tests.access.support import code, enrol, link_in, mails, set_password, sign_in
@@ -83,7 +87,8 @@ def test_a_busy_user_leaves_no_trace_and_the_log_verifies(services, manage, tmp_
     assert page.client.get("/admin/retention/auditentry/export/").getvalue().count(b"\n") > 2
     confirm(page.client, "/admin/retention/pack/make_pack/", tenant=tenant.id)
     assert tasks.relay() == 0
-    assert Pack.objects.get(requested_by=user).finished_at
+    pack = ZipFile(BytesIO(b"".join(background.download(Pack.objects.get(), user))))
+    assert any(ADDRESS.encode() in pack.read(name) for name in pack.namelist())
     user.refresh_from_db()
     tokens.make("theirs", tenant, user)
     # Django's and allauth's own tables, which the console leaves empty but a script may not.
@@ -99,9 +104,10 @@ def test_a_busy_user_leaves_no_trace_and_the_log_verifies(services, manage, tmp_
     age(user, days=30)
     counted = limits()
     assert erase() == 1
-    relay()
+    assert tasks.relay() == 0
 
     assert traces() == set()
+    assert list(store.configured().objects(background.PREFIX)) == []  # compressed, so unsearched
     assert limits() == counted - 1  # the lockout's count for the address
     assert [m for m in erasing.CLEARED if m.objects.filter(user=user).exists()] == []
     assert manage("verify_audit").returncode == 0
