@@ -48,6 +48,9 @@ def tenant_rows(gcs, mark):
         ),
         models.LegalHold.objects.create(**own, scope="tenant", reason=text),
         seals.seal(tenant.id),
+        models.Pack.objects.create(
+            **own, date_from=LONG_AGO, date_to=LONG_AGO, with_holds=False, expires_at=now
+        ),
         models.SweepCheckpoint.objects.create(**own, status="completed"),
         models.AlertDelivery.objects.create(alert=alert, channel="officer", user=person),
         models.DeadLetterHit.objects.create(

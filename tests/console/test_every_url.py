@@ -166,13 +166,15 @@ def faults(role, visit, seen):
     response, hidden = seen.response, HIDDEN_FROM[role]
     is_page = response.get("Content-Type", "").startswith("text/html")
     refused = response.status_code in (403, 404) or "/login/" in response.request["PATH_INFO"]
+    # The one thing that an inspector may ask for is a pack of what they can already see.
+    own_pack = role == "inspector" and visit.url.endswith("/make_pack/")
     checks = {
         "fails": response.status_code >= 500,
         "leaks": any(mark in seen.text + str(response.headers) for mark in hidden),
         "shows a password hash": samples.PASSWORD_HASH in seen.text,
         "leaves typed HTML unescaped": is_page and "<i id=typed>" in seen.text,
         "admits that a hidden row exists": visit.mark in hidden and not refused,
-        "writes": seen.wrote and "officer" not in role and role != "operator",
+        "writes": seen.wrote and "officer" not in role and role != "operator" and not own_pack,
         "acts on another tenant": seen.touched_others,
         "offers deletion": "delete_selected" in seen.text,
     }
