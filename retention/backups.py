@@ -15,6 +15,7 @@ from tempfile import TemporaryDirectory
 from django.conf import settings
 from django.core.management import call_command
 from django.db import connection
+from psycopg.conninfo import make_conninfo
 
 from retention import store
 from retention.errors import Refused
@@ -115,11 +116,16 @@ def _run(program: str, *arguments: str, connect: bool = True) -> None:
     found = shutil.which(program, path=cluster.programs if cluster else None)
     if not found:
         raise Refused(f"{program} was not found. Install PostgreSQL's client programs.")
-    connection.ensure_connection()
-    ours = connection.connection.info
+    ours = connection.settings_dict
+    address = make_conninfo(
+        dbname=ours["NAME"],
+        **{key.lower(): ours[key] for key in ("USER", "HOST", "PORT") if ours[key]},
+        **ours["OPTIONS"],
+    )
+    password = {"PGPASSWORD": ours["PASSWORD"]} if ours["PASSWORD"] else {}
     done = subprocess.run(
-        [found, *([f"--dbname={ours.dsn}", "--no-password"] if connect else []), *arguments],
-        env={"PGPASSWORD": ours.password},  # arguments are there for every user to read
+        [found, *([f"--dbname={address}", "--no-password"] if connect else []), *arguments],
+        env=os.environ | password,  # arguments are there for every user to read
         capture_output=True,
         text=True,
         check=False,

@@ -41,7 +41,9 @@ def test_a_sound_installation_passes_with_one_line_a_check(sound, manage):
     result = manage("doctor", env=MAIL)
 
     assert (result.returncode, result.stderr) == (0, "")
-    assert [line.split()[0] for line in result.stdout.splitlines()] == ["ok"] * 20
+    lines = [line.split()[:2] for line in result.stdout.splitlines()]
+    # The tests connect as the owner. tests/deploy has the console's own role.
+    assert (len(lines), [line for line in lines if line[0] != "ok"]) == (21, [["warning", "role"]])
     assert "secret" not in result.stdout
 
 
@@ -175,5 +177,5 @@ def test_work_that_is_overdue_or_keeps_failing_fails(sound):
 def test_a_warning_is_shown_with_its_advice_and_does_not_fail_the_command(sound, manage):
     result = manage("doctor", env={"RETENTION_ALERT_BACKUP": "backup@example.com", **MAIL})
 
-    [line] = [line for line in result.stdout.splitlines() if line.startswith("warning")]
+    [line] = [line for line in result.stdout.splitlines() if line.startswith("warning channels")]
     assert (result.returncode, "Slack webhook" in line) == (0, True)
