@@ -17,10 +17,10 @@ from django.contrib.auth.hashers import UNUSABLE_PASSWORD_PREFIX
 from django.core.cache import cache
 from django.db.models import Exists, OuterRef
 
-from retention import db, slices
+from retention import db, slices, store
 from retention.accounts import billing, errands, firebase, offices, outside, sessions, tokens
 from retention.alerts import mail
-from retention.audit import log
+from retention.audit import log, seals
 from retention.models import (
     ApiToken,
     AuditEntry,
@@ -49,10 +49,17 @@ def exclusively() -> Iterator[None]:
         yield
 
 
+def require_unrestored() -> None:
+    """A restored database may have lost a hold on an account, or someone's return."""
+    store.verified()
+    seals.require_agreement(seals.newest(None))
+
+
 def erase_due() -> Iterator[int]:
     """The daily run. Yields how many each transaction erased."""
     sessions.purge_expired()
     for ids in db.chunks(Erasure.queue.due().values_list("id", flat=True), BATCH):
+        require_unrestored()
         with exclusively():
             users = list(Erasure.queue.due().filter(id__in=ids).select_for_update())
             erase(users)

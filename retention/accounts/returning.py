@@ -25,6 +25,7 @@ from retention.accounts import (
 from retention.errors import Refused
 from retention.models import Erasure, Job, LegalHold, ReturnLink, User
 from retention.outbox import queue
+from retention.storage.errors import StoreError
 
 LINK_MINUTES = 30
 MOST_LINKS = 3  # for one user, within that time
@@ -55,10 +56,15 @@ def restore(seen: User, firebase_uid: str | None = None) -> User:
 
 def start_anew(seen: User, firebase_uid: str | None = None) -> User:
     """Erase the account at once, and make one with the same address and nothing else."""
+    postponed = Postponed(_("This account can't be erased at present. It can be restored."))
+    try:
+        erasing.require_unrestored()
+    except StoreError as error:
+        raise postponed from error
     with erasing.exclusively():
         old = _locked(seen, firebase_uid)
         if LegalHold.objects.active().filter(account=old).exists():
-            raise Postponed(_("This account can't be erased at present. It can be restored."))
+            raise postponed
         if old.firebase_uid == firebase_uid:
             old.firebase_uid = None  # it passes to the new account, so no deletion is owed
         erasing.erase([old], old)

@@ -1,16 +1,19 @@
 """Withdrawing an account, and holding one. Nothing personal is erased until the tombstone."""
 
+from contextlib import suppress
+
 from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from retention import chain, db
 from retention.accounts import firebase, offices, roles, sessions, tokens
-from retention.audit import log
+from retention.audit import log, seals
 from retention.errors import Refused
 from retention.models import ApiToken, LegalHold, Scope, User
 from retention.models.withdrawals import erasure_date, grace
 from retention.outbox import queue
+from retention.storage.errors import StoreError
 from retention.text import required
 
 
@@ -78,4 +81,7 @@ def place_hold(user: User, reason: str, actor: User | None = None) -> LegalHold:
         )
         digest = chain.digest(hold.salt, reason=reason)
         log.record(None, "account.hold.placed", hold.id, actor, account=user.id, reason=digest)
+        queue.enqueue(queue.SEAL, subject_id=hold.id)
+    with suppress(StoreError):  # it is in force anyway, and the seal stays owed
+        seals.seal(None)
     return hold

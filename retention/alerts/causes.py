@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from django_stubs_ext import StrOrPromise
 
 LOCK_NOT_ENFORCED = "lock_not_enforced"
+_ACCOUNT_SERVICES = ("firebase", "stripe", "mail")
 
 
 class Explanation(NamedTuple):
@@ -90,6 +91,24 @@ CAUSES = {
     "already_recorded": Explanation(
         _("A disposal had already been recorded"),
         _("Nothing was recorded twice. Retry, and dismiss this if it comes back."),
+    ),
+    **{
+        f"{service}_unavailable": Explanation(
+            _("Firebase, Stripe or the mail server did not answer about a withdrawn account"),
+            _("The error names the service. Retry once it is back."),
+        )
+        for service in _ACCOUNT_SERVICES
+    },
+    **{
+        f"{service}_refused": Explanation(
+            _("Firebase, Stripe or the mail server refused a request about a withdrawn account"),
+            _("The error names the service. Check its credentials and settings, then retry."),
+        )
+        for service in _ACCOUNT_SERVICES
+    },
+    "account_errand_given_up": Explanation(
+        _("An erased account's last deletion or mail was given up"),
+        _("Finish it in Firebase's or Stripe's own console, then dismiss this."),
     ),
     LOCK_NOT_ENFORCED: Explanation(
         _("The store does not enforce locks"),

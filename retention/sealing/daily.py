@@ -15,7 +15,7 @@ AT_ONCE = 100
 
 
 def run_job(job: Job) -> None:
-    if job.tenant_id:
+    if job.tenant_id or job.subject_id:  # one chain: a tenant's, or that of a held account
         seals.seal(job.tenant_id)
     else:
         seal_moved()

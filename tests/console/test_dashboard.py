@@ -77,7 +77,8 @@ def test_every_concern_and_kpi_leads_to_its_rows(gcs):
     shown = client.get("/admin/").context
     listed = [item.url for item in shown["attention"] if "concern=" in item.url]
 
-    assert len(listed) == len(CONCERNS) == len(sentences(officer(acme)))
+    theirs = CONCERNS.keys() - {"overdue_erasures"}  # accounts are the operator's
+    assert len(listed) == len(theirs) == len(sentences(officer(acme)))
     for url in listed:
         assert client.get(url).context["cl"].result_count == 2
         assert signed_in(officer(acme)).get(url).context["cl"].result_count == 1

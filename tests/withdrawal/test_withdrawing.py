@@ -8,6 +8,7 @@ from django.test.utils import CaptureQueriesContext
 from retention import db, tasks
 from retention.accounts import erasing, returning, roles, tokens
 from retention.accounts.withdrawing import erasure_day, place_hold, withdraw
+from retention.classifier import Diverged
 from retention.errors import Refused
 from retention.holds import releasing
 from retention.models import Job, Receipt, User, UserSession
@@ -15,7 +16,7 @@ from retention.outbox import schedules
 from retention.tenants.editing import set_tenant
 from tests.access.support import mails
 from tests.console.support import make_user, officer, operator, signed_in
-from tests.factories import make_receipts, make_tenant
+from tests.factories import make_receipts, make_tenant, triggers_off
 from tests.withdrawal.support import age, at_once, deletion_events, due, erase, relay, status
 
 
@@ -141,6 +142,19 @@ def test_a_hold_postpones_the_tombstone_until_it_is_released():
     assert erase() == 1
     with pytest.raises(Refused, match="already been erased"):
         place_hold(user, "Too late")
+
+
+def test_a_database_that_has_lost_a_hold_on_an_account_erases_nobody():
+    user = due(make_user())
+    place_hold(user, "Lawsuit")
+    with triggers_off() as cursor:
+        cursor.execute("DELETE FROM legal_holds")
+    with pytest.raises(Diverged):
+        erase()
+    with pytest.raises(returning.Postponed):
+        returning.start_anew(user)
+    user.refresh_from_db()
+    assert user.email
 
 
 def test_the_nightly_job_erases_and_purges_expired_sessions():
