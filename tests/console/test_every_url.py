@@ -53,7 +53,8 @@ def routes(patterns=None, prefix="/"):
 @pytest.fixture(autouse=True)
 def _savepoints(monkeypatch):
     """Inside `attempt`, a refused use case must undo only its own work, as it does on its own."""
-    always = property(lambda _atomic: True, lambda _atomic, _asked: None)
+    # What was asked is kept for the decorators that outlive this test.
+    always = property(lambda _: True, lambda atomic, asked: vars(atomic).update(savepoint=asked))
     monkeypatch.setattr(transaction.Atomic, "savepoint", always, raising=False)
 
 
