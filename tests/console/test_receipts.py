@@ -61,7 +61,7 @@ def test_the_form_reads_amounts_as_the_list_shows_them(gcs, tenant, client):
         "amount_from=2&amount_to=1",
         "counterparty=%00",
         "counterparty=㈱",
-        f"tenant={uuid4()}",
+        "tenant=00000000-0000-4000-8000-000000000000",
         "fiscal_year=2012",
         "state=maybe",
         "blank_date=0",
