@@ -41,8 +41,8 @@ RESET = """
     REVOKE ALL ON ALL TABLES IN SCHEMA public FROM PUBLIC, {role};
     GRANT CONNECT ON DATABASE {database} TO {role};
     GRANT USAGE ON SCHEMA public TO {role};
-    GRANT USAGE ON ALL SEQUENCES IN SCHEMA public TO {role};
-    GRANT SELECT, UPDATE ON SEQUENCE store_booked_until TO {role}"""
+    GRANT USAGE, SELECT ON ALL SEQUENCES IN SCHEMA public TO {role};
+    GRANT UPDATE ON SEQUENCE store_booked_until TO {role}"""
 
 
 def needed() -> dict[str, list[str]]:
