@@ -23,7 +23,13 @@ def route(path: str) -> str:
         return "<unknown>"
 
 
-def _hide_paths(record: logging.LogRecord) -> bool:
+def hide_paths() -> None:
+    """Call once the application is loaded, since loading it replaces the handlers."""
+    for handler in logging.getLogger().handlers:
+        handler.addFilter(_without_path)
+
+
+def _without_path(record: logging.LogRecord) -> bool:
     """Django's and gunicorn's own lines about a request quote it."""
     if record.name.startswith("gunicorn") and str(record.msg).startswith("Invalid request"):
         record.msg, record.args = "Invalid request", ()
@@ -41,8 +47,6 @@ class ServerLog(Logger):  # type: ignore[misc]
     def setup(self, cfg: Any) -> None:
         self.cfg, self.loglevel = cfg, logging.WARNING
         self.error_log.propagate = True
-        for handler in logging.getLogger().handlers:
-            handler.addFilter(_hide_paths)
 
     def access(self, resp: Any, req: Any, environ: dict[str, Any], took: timedelta) -> None:
         path = environ.get("PATH_INFO") or ""

@@ -13,7 +13,7 @@ from gunicorn.arbiter import Arbiter
 from gunicorn.workers.gthread import ThreadWorker
 
 from retention import db, slices
-from retention.web.logs import ServerLog
+from retention.web.logs import ServerLog, hide_paths
 
 GRACE_SECONDS = 8  # SIGKILL follows SIGTERM by 10
 GIVE_WAY_SECONDS = 4  # not at once: the flag also stops the writes of a person's upload
@@ -60,6 +60,7 @@ class Server(BaseApplication):  # type: ignore[misc]
     def load(self) -> Any:
         """Before the fork, so that no first request waits for an import."""
         application = get_wsgi_application()
+        hide_paths()
         import_module(settings.ROOT_URLCONF)
         if settings.RETENTION_TASKS_QUEUES:
             import_module("retention.cloud.queues")

@@ -21,7 +21,7 @@ urlpatterns = [
         ("logout", account.logout, "account_logout"),
         ("confirm", account.reauthenticate, "account_reauthenticate"),
         ("password/change", account.password_change, "account_change_password"),
-        ("password/reset", views.ForgotPassword.as_view(), "account_reset_password"),
+        ("password/reset", views.ResetPassword.as_view(), "account_reset_password"),
         ("password/reset/sent", account.password_reset_done, "account_reset_password_done"),
         ("code", views.GiveCode.as_view(), "mfa_authenticate"),
         ("code/confirm", second_factor.reauthenticate, "mfa_reauthenticate"),

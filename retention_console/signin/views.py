@@ -53,6 +53,17 @@ class ForgotPassword(PasswordResetView):  # type: ignore[misc]
         invitations.send_password_link(email)
 
 
+class ResetPassword(ForgotPassword):
+    """Cloud Run takes the CPU away once an answer has left, so there a task sends the mail."""
+
+    def form_valid(self, form: Any) -> HttpResponse:
+        response = super().form_valid(form)
+        if isinstance(response, _ThenMail) and settings.RETENTION_TASKS_QUEUES:
+            invitations.owe_password_link(form.cleaned_data["email"])
+            return HttpResponseRedirect(response.url)
+        return response
+
+
 class SetPassword(PasswordResetConfirmView):
     """Where a mailed link leads. It signs nobody in, so it is no way past the second factor."""
 
