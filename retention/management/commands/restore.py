@@ -20,4 +20,6 @@ class Command(RetentionCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         for outcome in backups.restore(options["folder"].absolute()):
             self.out.print(outcome)
-        self.out.print("Before you start the console or a worker, run review_restore and reconcile.")
+        self.out.print(
+            "Before you start the console or a worker, run review_restore and reconcile."
+        )
