@@ -5,13 +5,19 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes \
 	--no-header --no-annotate
 
-.PHONY: demo test lint terraform wheel schedules messages lock postgres chromium
+.PHONY: demo test faults guards lint terraform wheel schedules messages lock postgres chromium
 
 demo: .venv/base.installed postgres
 	@$(BIN)/python manage.py demo $(ARGS)
 
 test: .venv/dev.installed postgres
 	$(BIN)/python -m pytest --numprocesses 2 $(ARGS)
+
+faults: .venv/dev.installed postgres
+	LONG_FAULTS=1 $(BIN)/python -m pytest --numprocesses 2 -rP --show-capture=stdout tests/faults $(ARGS)
+
+guards: .venv/dev.installed postgres
+	$(BIN)/python -m tests.faults.mutate $(ARGS)
 
 # The checks load Django's settings, which must not be those of a real installation.
 lint: RUN := env -i PATH="$$PATH" LANG=C.UTF-8 RETENTION_HOME=.venv/lint-home $(BIN)
