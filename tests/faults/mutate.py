@@ -35,6 +35,13 @@ TRIGGERS = """
     SELECT tgrelid::regclass || '.' || substring(tgname FROM 'pgtrigger_(.*)_'),
         format('DROP TRIGGER %I ON %s', tgname, tgrelid::regclass), pg_get_functiondef(tgfoid)
     FROM pg_trigger WHERE NOT tgisinternal"""
+# Tests watch pg_locks, which would show them the other runs on this server too.
+OWN_LOCKS_ONLY = """
+    CREATE VIEW public.pg_locks AS SELECT * FROM pg_catalog.pg_locks WHERE pid IN (
+        SELECT pid FROM pg_catalog.pg_locks l JOIN pg_database d ON d.oid = l.database
+        WHERE datname = current_database()
+    );
+    ALTER ROLE CURRENT_USER SET search_path = public, pg_catalog"""
 # Added to the copy's conftest.py, in place of a server and a migration for each run.
 USE_THE_CLONE = """
 
@@ -87,6 +94,7 @@ class Bench:
         subprocess.run(
             [sys.executable, self.copy / "manage.py", "migrate", "-v0"], env=env, check=True
         )
+        self.sql(DATABASE, OWN_LOCKS_ONLY)
         self.triggers = {name: rest for name, *rest in self.sql(DATABASE, TRIGGERS)}
 
     def sql(self, database, statement):

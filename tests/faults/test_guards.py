@@ -10,10 +10,11 @@ from retention import db as database
 from retention.accounts import withdrawing
 from retention.audit import disposals
 from retention.classifier import Classifier, ForeignStore
-from retention.holds import fences, placing
+from retention.holds import fences, placing, releasing
 from retention.models import Clock, DeleteStatus, FiscalYear, Receipt
 from retention.objects import found, look_up
 from retention.sweep import boundary
+from retention.tenants import extending
 from tests.console.support import make_user
 from tests.factories import make_receipt, make_tenant
 from tests.schema.test_guards import refusal
@@ -82,6 +83,21 @@ def test_a_longer_term_set_in_plain_sql_keeps_at_once(gcs):
     sql("UPDATE tenants SET term_years = 10")
     sweep()
     assert_fates(gcs, kept=[receipt])
+
+
+def test_a_release_that_is_still_to_come_frees_nothing_even_unfenced(gcs, tenant, receipt):
+    releasing.release(placing.place(tenant, "Tax audit"), "Closed")
+    assert not Receipt.objects.unheld().exists()
+    sweep()
+    assert_fates(gcs, kept=[receipt])
+
+
+def test_a_reprieve_that_moves_no_lock_still_fails_a_delete_on_the_wire(gcs, tenant, receipt):
+    as_after_a_crash()
+    sql("UPDATE fiscal_years SET due_at = now() + interval '1 day'")
+    extending.extend(tenant)
+    assert gcs.get(receipt.object_name).metageneration > 1
+    assert Receipt.objects.get().disposal_intent_at is None
 
 
 def test_the_gate_locks_its_rows_but_not_for_ever(tenant, receipt):
