@@ -198,7 +198,7 @@ class Receipt(Record, Document, Standing):
         indexes = (
             models.Index(name="receipts_expiry", fields=["tenant", "retention_expires_at"]),
             models.Index(*NEWEST_FIRST, name="receipts_by_date", include=["tenant"]),
-            # Any search within a tenant is at worst one pass over its part of this index.
+            # Any search or preview within a tenant is at worst one pass over its part of this.
             models.Index(
                 models.F("tenant"),
                 *NEWEST_FIRST,
@@ -211,7 +211,14 @@ class Receipt(Record, Document, Standing):
                     "former_dates",
                     "voided",
                     "withheld",
+                    *("retention_expires_at", "not_due_before", "approval", "keep_until"),
                 ],
+            ),
+            # The few that every seal names.
+            models.Index(
+                name="receipts_singled_out",
+                fields=["tenant"],
+                condition=~Q(keep_until=None) | ~Q(former_dates=[]),
             ),
             models.Index(name="receipts_withheld", fields=["id"], condition=Q(withheld=True)),
             models.Index(
