@@ -1,6 +1,7 @@
 """Stores to test against. `tests.factories` fills them."""
 
 import pytest
+from django.utils import translation
 
 from retention import classifier, slices
 from tests.gcs_server import GcsServer
@@ -11,6 +12,12 @@ def _quick_retries(monkeypatch):
     monkeypatch.setattr(classifier, "FIRST_BACKOFF_SECONDS", 0.005)
     yield
     slices.stopping.clear()
+
+
+@pytest.fixture(autouse=True)
+def _english():
+    """A test client's request leaves its language active in the thread."""
+    translation.deactivate()
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.usefixtures("db")
 
 
 def officer(tenant, address="officer@example.com", **fields):
-    user = User.objects.create(email=address, **fields)
+    user = User.objects.create(email=address, **{"language": "en", **fields})
     Membership.objects.create(user=user, tenant=tenant, role="officer")
     return user
 

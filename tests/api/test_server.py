@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -49,7 +50,8 @@ def test_schemathesis_finds_no_fault(url, api, gcs, tenant, tmp_path):
     )
     print(run.stdout, run.stderr)
     assert run.returncode == 0
-    assert "Tested: 11" in run.stdout
+    operations = re.search(r"Selected: \d+/(\d+)", run.stdout)[1]
+    assert f"Tested: {operations}" in run.stdout
 
 
 def test_racing_retries_store_one_receipt(url, api):
