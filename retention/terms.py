@@ -72,6 +72,10 @@ def shown(moment: datetime) -> str:
     return f"{moment.astimezone(JST):%Y-%m-%d %H:%M} JST"
 
 
+def shown_exactly(moment: datetime) -> str:
+    return f"{moment.astimezone(JST):%Y-%m-%d %H:%M:%S} JST"
+
+
 def rounded_up(moment: datetime) -> datetime:
     """To a whole second."""
     return moment + timedelta(microseconds=-moment.microsecond % 1_000_000)

@@ -3,10 +3,9 @@
 from contextlib import suppress
 
 from django.db.models import QuerySet
-from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from retention import chain, db
+from retention import chain, db, terms
 from retention.accounts import firebase, offices, roles, sessions, tokens
 from retention.audit import log, seals
 from retention.errors import Refused
@@ -31,7 +30,7 @@ def require_possible(user: User) -> None:
 
 def erasure_day(user: User) -> str:
     """For someone who has not withdrawn, the day that it would be."""
-    return f"{timezone.localtime(erasure_date(user) or db.now() + grace()):%F}"
+    return str(terms.day_of(erasure_date(user) or db.now() + grace()))
 
 
 def effect(user: User) -> list[str]:

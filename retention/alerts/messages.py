@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
-from django.utils import timezone
 from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
+from retention import terms
 from retention.alerts import causes, links
 from retention.models import (
     Alert,
@@ -69,8 +69,7 @@ def _dead_letter(alert: Alert) -> Message:
     facts = [
         _("Cause: %(cause)s") % {"cause": letter.cause},
         _("Receipts or jobs affected: %(count)s") % {"count": f"{hits.count():,}"},
-        _("First seen: %(time)s")
-        % {"time": f"{timezone.localtime(letter.first_seen_at):%F %R %Z}"},
+        _("First seen: %(time)s") % {"time": terms.shown(letter.first_seen_at)},
     ]
     if letter.closed_at:
         facts.append(_("It has been closed since this alert was raised."))

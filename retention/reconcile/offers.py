@@ -3,7 +3,6 @@
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from retention import db, terms
@@ -69,11 +68,7 @@ def _lock_offer(action: Resolution, until: datetime) -> Offer:
             " after that."
         ),
     }
-    return Offer(action, effects[action] % {"date": _shown(until)})
-
-
-def _shown(moment: datetime) -> str:
-    return f"{timezone.localtime(moment):%Y-%m-%d %H:%M:%S %Z}"
+    return Offer(action, effects[action] % {"date": terms.shown_exactly(until)})
 
 
 def describe(orphan: Orphan) -> str:

@@ -1,8 +1,7 @@
 import argparse
 from typing import Any
 
-from django.utils import timezone
-
+from retention import terms
 from retention.holds import lookup, releasing
 from retention.management.base import RetentionCommand
 
@@ -26,8 +25,8 @@ class Command(RetentionCommand):
         self.confirm(_describe(releasing.effect(hold)))
         effect = releasing.release(hold, options["reason"])
         self.out.print(_describe(effect))
-        if effect.delay:
-            moment = f"{timezone.localtime(hold.released_at):%F %T %Z}"
+        if effect.delay and hold.released_at:
+            moment = terms.shown_exactly(hold.released_at)
             self.out.print(f"It takes effect at {moment}. Until then: cancel_release {hold.id}")
         else:
             self.out.print("Released. A sweep of the tenant is queued.")
