@@ -111,6 +111,11 @@ class RetentionCommand(BaseCommand):
         """Standard error, for progress and remarks."""
         return PlainConsole(self.stderr._out)
 
+    def add_tenants_argument(self, parser: argparse.ArgumentParser) -> None:
+        parser.add_argument(
+            "--tenant", action="append", metavar="SLUG", help="only this tenant; may be repeated"
+        )
+
     def add_json_argument(self, parser: argparse.ArgumentParser) -> None:
         parser.add_argument("--json", action="store_true", help="print one JSON object")
 

@@ -4,11 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from django.utils import timezone
-from rich import box
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
-from rich.table import Table
 
+from retention.management import display
 from retention.management.base import printable
 from retention.sweep import preview
 from retention.sweep.report import Report, TenantReport
@@ -23,22 +21,18 @@ _ENDINGS = {
 
 @contextmanager
 def progress_bar(console: Console) -> Iterator[Callable[[Sequence[TenantSweep]], None]]:
-    columns = ("Sweeping", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
-    with Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
-    ) as progress:
-        bar = progress.add_task("", total=None)
+    with display.progress_bar(console, "Sweeping") as update:
 
         def show(sweeps: Sequence[TenantSweep]) -> None:
             done, total = sum(each.done for each in sweeps), sum(each.total for each in sweeps)
-            progress.update(bar, completed=done, total=total or None)
+            update(completed=done, total=total or None)
 
         yield show
 
 
 def summary(console: Console, report: Report) -> None:
     counts = ("deleted", "skipped", "failed")
-    table = Table(box=box.SIMPLE, show_edge=False, show_footer=len(report.tenants) > 1)
+    table = display.plain_table(show_footer=len(report.tenants) > 1)
     table.add_column("Tenant", "Total", overflow="fold")
     for count in counts:
         table.add_column(count.title(), f"{report.total(count):,}", justify="right")

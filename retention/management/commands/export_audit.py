@@ -4,10 +4,9 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
-
 from retention.exports import making
 from retention.management.base import RetentionCommand, day, printable
+from retention.management.display import progress_bar
 from retention.models import Pack
 from retention.packs import layout
 from retention.tenants.lookup import by_slug
@@ -36,12 +35,9 @@ class Command(RetentionCommand):
         pack, out = Pack(tenant=by_slug(options["slug"])), options["out"]
         pack.date_from, pack.date_to = options["from"], options["to"]
         pack.with_originals = not options["no_originals"]
-        columns = ("Originals", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
-        quiet = not self.err.is_terminal
-        with Progress(*columns, console=self.err, transient=True, disable=quiet) as progress:
-            bar = progress.add_task("", total=None)
+        with progress_bar(self.err, "Originals") as update:
             absent = making.export(
-                pack, out, lambda done, total: progress.update(bar, completed=done, total=total)
+                pack, out, lambda done, total: update(completed=done, total=total)
             )
         for name in pack.summary["columns"]:
             self.out.print(f"{name}.csv: {pack.summary['counts'][name]:,} rows")

@@ -7,8 +7,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
-
 from retention import db, slices
 from retention.errors import Refused
 from retention.intake import importing, preview, reading
@@ -16,6 +14,7 @@ from retention.intake.documents import Outcome, Result
 from retention.intake.planning import Entry, Plan
 from retention.intake.terms import first_due
 from retention.management.base import RetentionCommand, printable
+from retention.management.display import progress_bar
 from retention.management.signals import stopping_gracefully
 from retention.models import Receipt
 from retention.tenants.calendar import Calendar
@@ -128,18 +127,13 @@ class Command(RetentionCommand):
         self.foretell(plan, report)
 
     def run_with_progress(self, plan: Plan) -> importing.Report:
-        columns = ("Storing", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
-        progress = Progress(
-            *columns, console=self.err, transient=True, disable=not self.err.is_terminal
-        )
-        bar = progress.add_task("", total=plan.counts[Outcome.NEW])
-
         def watch(entry: Entry, result: Result) -> None:
-            progress.advance(bar)
+            update(advance=1)
             if result.message:
                 self.err.print(printable(f"Line {entry.line}, {entry.reference}: {result.message}"))
 
-        with stopping_gracefully(), progress:
+        total = plan.counts[Outcome.NEW]
+        with stopping_gracefully(), progress_bar(self.err, "Storing", total) as update:
             try:
                 return importing.run(plan, watch=watch)
             except slices.Deferred as stopped:

@@ -3,14 +3,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from django.utils import timezone
-from rich import box
-from rich.table import Table
 from rich.text import Text
 
 from retention.kpis.base import Kpi
 from retention.kpis.report import Report, measure
 from retention.kpis.reviews import Review
 from retention.management.base import RetentionCommand
+from retention.management.display import plain_table
 
 STYLES = {"met": "green", "clear": "green", "missed": "bold red", "fired": "bold yellow"}
 
@@ -36,7 +35,7 @@ class Command(RetentionCommand):
         self.table("Review trigger", "Fires at", reviews)
 
     def table(self, title: str, limit: str, rows: Sequence[tuple[Kpi | Review, str, str]]) -> None:
-        table = Table("#", title, "Measured", limit, "State", box=box.SIMPLE, show_edge=False)
+        table = plain_table("#", title, "Measured", limit, "State")
         table.columns[3].max_width = 14
         for item, bound, note in rows:
             name = Text.assemble(item.name, (f"\n{note.strip()}".rstrip(), "dim"))

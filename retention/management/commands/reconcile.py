@@ -4,12 +4,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from rich import box
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
-from rich.table import Table
+from rich.progress import TextColumn
 
 from retention import slices
 from retention.errors import Refused
+from retention.management import display
 from retention.management.base import RetentionCommand, printable
 from retention.management.signals import stopping_gracefully
 from retention.models import Orphan, OrphanKind, Receipt, Reconciliation, Tenant
@@ -24,9 +23,7 @@ class Command(RetentionCommand):
     help = "Compare the database, the store and the log, and record what disagrees."
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
-        parser.add_argument(
-            "--tenant", action="append", metavar="SLUG", help="only this tenant; may be repeated"
-        )
+        self.add_tenants_argument(parser)
         parser.add_argument("--deep", action="store_true", help="also re-hash every object")
         parser.add_argument(
             "--ignore-prefix",
@@ -54,17 +51,14 @@ class Command(RetentionCommand):
 
     @contextmanager
     def progress_bar(self, tenants: list[Tenant]) -> Iterator[Callable[[runner.Progress], None]]:
-        shown = self.err.is_terminal
         receipts = Receipt.objects.filter(tenant__in=tenants) if tenants else Receipt.objects
-        columns = (BarColumn(), MofNCompleteColumn(), TextColumn("{task.description}"))
-        with Progress(
-            "Reconciling", *columns, console=self.err, transient=True, disable=not shown
-        ) as bar:
-            task = bar.add_task("", total=receipts.count() if shown else None)
+        total = receipts.count() if self.err.is_terminal else None
+        doing_what = TextColumn("{task.description}")
+        with display.progress_bar(self.err, "Reconciling", total, doing_what) as update:
 
             def show(progress: runner.Progress) -> None:
                 doing = f"{progress.listed:,} listed" if progress.step < "2" else "reading the log"
-                bar.update(task, completed=progress.receipts, description=f"receipts, {doing}")
+                update(completed=progress.receipts, description=f"receipts, {doing}")
 
             yield show
 
@@ -73,7 +67,7 @@ class Command(RetentionCommand):
         self.out.print(
             f"{record.receipts:,} receipts checked, {record.listed:,} objects listed{hashed}."
         )
-        table = Table("Orphans", box=box.SIMPLE, show_edge=False)
+        table = display.plain_table("Orphans")
         table.add_column("Open", justify="right")
         for kind in OrphanKind:
             count = record.open_orphans[kind]

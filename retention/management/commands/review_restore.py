@@ -3,8 +3,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from django.utils import timezone
-
+from retention import terms
 from retention.audit import seals, survey
 from retention.audit.keeps import Facts
 from retention.classifier import Diverged
@@ -25,9 +24,7 @@ class Command(RetentionCommand):
     help = "Show what the seals know and the database doesn't, and put the holds and terms back."
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
-        parser.add_argument(
-            "--tenant", action="append", metavar="SLUG", help="only this tenant; may be repeated"
-        )
+        self.add_tenants_argument(parser)
         parser.add_argument("--dry-run", action="store_true", help="only show; change nothing")
         self.add_noinput_argument(parser)
 
@@ -69,7 +66,7 @@ class Command(RetentionCommand):
 
 def _describe(review: Review) -> Iterator[str]:
     seal, lost = review.seal, review.lost
-    yield f"Seal {seal.number} was written at {timezone.localtime(seal.sealed_at):%F %T %Z}."
+    yield f"Seal {seal.number} was written at {terms.shown_exactly(seal.sealed_at)}."
     if review.tenant_lost:
         yield "The database lacks this tenant. It will come back suspended, with no name."
     if review.fork:

@@ -21,9 +21,7 @@ class Command(RetentionCommand):
     help = "Destroy the receipts whose term has ended and that no hold keeps."
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
-        parser.add_argument(
-            "--tenant", action="append", metavar="SLUG", help="only this tenant; may be repeated"
-        )
+        self.add_tenants_argument(parser)
         parser.add_argument(
             "--dry-run", action="store_true", help="change nothing; say what would go and stay"
         )

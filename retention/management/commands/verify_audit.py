@@ -21,9 +21,7 @@ class Command(RetentionCommand):
         parser.add_argument(
             "pack", nargs="?", type=Path, metavar="DIR", help="a pack, to check with no database"
         )
-        parser.add_argument(
-            "--tenant", action="append", metavar="SLUG", help="only this tenant; may be repeated"
-        )
+        self.add_tenants_argument(parser)
         self.add_json_argument(parser)
 
     def needs_database(self, options: Mapping[str, Any]) -> bool:
