@@ -80,6 +80,7 @@ HANDLERS: dict[str, Callable[[Job], object]] = {
     queue.RECONCILE: _late("reconcile.run_job"),
     queue.RELEASE_SWEEP: _sweep_after_release,
     queue.REQUESTED_DRILL: _late("checkups.run_drill"),
+    queue.REQUEST_RETURN_LINK: _late("accounts.returning.request_owed_link"),
     queue.RESOLVE_ORPHANS: _late("reconcile.bulk.run_job"),
     queue.SEAL: _late("sealing.daily.run_job"),
     queue.SEND_PASSWORD_LINK: _late("accounts.invitations.send_owed_link"),

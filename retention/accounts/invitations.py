@@ -28,10 +28,10 @@ def send_password_link(email: str) -> None:
     _send_link(User.objects.filter(email=email.lower()).first())
 
 
-def owe_password_link(email: str) -> None:
+def owe_link(kind: str, email: str) -> None:
     """An unknown address gets a job too, so that the answer takes just as long."""
     user_id = User.objects.filter(email=email.lower()).values_list("id", flat=True).first()
-    queue.enqueue(queue.SEND_PASSWORD_LINK, subject_id=user_id)
+    queue.enqueue(kind, subject_id=user_id)
 
 
 def send_owed_link(job: Job) -> None:

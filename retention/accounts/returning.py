@@ -107,6 +107,15 @@ def request_link(email: str) -> Job | None:
         return Job.objects.create(kind=queue.SEND_RETURN_LINK, subject_id=user.id, payload=payload)
 
 
+def request_owed_link(job: Job) -> None:
+    if (
+        email := User.objects.filter(id__in=[job.subject_id])
+        .values_list("email", flat=True)
+        .first()
+    ):
+        request_link(email)
+
+
 def send_link(job: Job) -> None:
     token = _signer().sign(job.payload["link"])
     if behind_link(token):

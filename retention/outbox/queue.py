@@ -30,6 +30,7 @@ REQUESTED_DRILL = "requested_drill"
 RESOLVE_ORPHANS = "resolve_orphans"
 TOMBSTONE = "tombstone"
 SEND_PASSWORD_LINK = "send_password_link"  # noqa: S105
+REQUEST_RETURN_LINK = "request_return_link"
 ACCOUNT_ERRANDS = (
     ACKNOWLEDGE_WITHDRAWAL := "acknowledge_withdrawal",
     DELETE_IDENTITIES := "delete_identities",
@@ -40,6 +41,9 @@ ACCOUNT_ERRANDS = (
 
 # In this order, and before all other kinds.
 URGENT = (CONFIRM_HOLD, DELIVER_ALERT, WATCH, EXTEND_TERMS, RELEASE_SWEEP, SEND_PASSWORD_LINK)
+
+# In a job's payload: the other side set its `run_after`, so nothing may bring that forward.
+TOLD_TO_WAIT = "told_to_wait"
 
 _UNCLAIMED = RawSQL(  # noqa: S611
     f"""{rules.lock_key("job", "outbox.id")} NOT IN (

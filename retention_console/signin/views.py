@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 from allauth.account.forms import ResetPasswordForm
 from allauth.account.views import PasswordResetView
@@ -18,12 +18,13 @@ from django.views import i18n
 
 from retention.accounts import credentials, invitations
 from retention.models import User
+from retention.outbox import queue
 from retention_console.signin.events import save_language
 
 
 class _AddressForm(ResetPasswordForm):  # type: ignore[misc]
     def save(self, request: HttpRequest, **_options: Any) -> None:
-        """`_ThenMail` sends the link."""
+        """`AskByAddress` sends the link."""
 
 
 class _ThenMail(HttpResponseRedirect):
@@ -40,28 +41,31 @@ class _ThenMail(HttpResponseRedirect):
             super().close()
 
 
-class ForgotPassword(PasswordResetView):  # type: ignore[misc]
+class AskByAddress(PasswordResetView):  # type: ignore[misc]
+    """Mails a link to an address, and answers alike whether or not it has an account."""
+
     form_class = _AddressForm
+    job_kind: ClassVar[str]  # does what `mail` does, for the user who is its subject
 
     def form_valid(self, form: Any) -> HttpResponse:
         response: HttpResponse = super().form_valid(form)
-        if isinstance(response, HttpResponseRedirect):
-            return _ThenMail(response.url, partial(self.mail, form.cleaned_data["email"]))
-        return response
+        if not isinstance(response, HttpResponseRedirect):
+            return response
+        email = form.cleaned_data["email"]
+        if settings.RETENTION_TASKS_QUEUES:  # Cloud Run takes the CPU away once an answer has left
+            invitations.owe_link(self.job_kind, email)
+            return response
+        return _ThenMail(response.url, partial(self.mail, email))
+
+    def mail(self, email: str) -> None:
+        raise NotImplementedError
+
+
+class ResetPassword(AskByAddress):
+    job_kind = queue.SEND_PASSWORD_LINK
 
     def mail(self, email: str) -> None:
         invitations.send_password_link(email)
-
-
-class ResetPassword(ForgotPassword):
-    """Cloud Run takes the CPU away once an answer has left, so there a task sends the mail."""
-
-    def form_valid(self, form: Any) -> HttpResponse:
-        response = super().form_valid(form)
-        if isinstance(response, _ThenMail) and settings.RETENTION_TASKS_QUEUES:
-            invitations.owe_password_link(form.cleaned_data["email"])
-            return HttpResponseRedirect(response.url)
-        return response
 
 
 class SetPassword(PasswordResetConfirmView):

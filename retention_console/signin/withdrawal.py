@@ -20,8 +20,9 @@ from retention.accounts import returning, roles, withdrawing
 from retention.admin.requests import actor
 from retention.errors import Refused
 from retention.models import Erasure, User
+from retention.outbox import queue
 from retention_console.signin.events import PROVED
-from retention_console.signin.views import ForgotPassword
+from retention_console.signin.views import AskByAddress
 
 PROOF_SECONDS = 600
 _PROOF = "returning"
@@ -44,9 +45,8 @@ def withdraw(request: HttpRequest) -> HttpResponse:
     return render(request, "account/withdraw.html", context)
 
 
-class AskForLink(ForgotPassword):
-    """The same form, limits and timing as for a password link."""
-
+class AskForLink(AskByAddress):
+    job_kind = queue.REQUEST_RETURN_LINK
     template_name = "account/return_ask.html"
     success_url = reverse_lazy("return_sent")
 

@@ -23,6 +23,7 @@ from retention.models import (
     SweepCheckpoint,
     SweepRun,
     Tenant,
+    User,
 )
 from retention.outbox import heartbeat, queue, schedules
 from tests.api.support import Api
@@ -255,3 +256,18 @@ def test_a_password_link_is_mailed_by_a_task_and_a_stranger_causes_the_same_work
     assert (len(google.tasks), mailoutbox) == (2, [])
     google.drain()
     assert [mail.to for mail in mailoutbox] == [[user.email]]
+
+
+def test_a_link_to_return_is_mailed_by_a_task_and_a_stranger_causes_the_same_work(
+    google, mailoutbox
+):
+    user = User.objects.create(email="leaver@example.com", deleted_at=db.now())
+    Job.objects.all().delete()
+    for email in (user.email, "nobody@example.com"):
+        assert Client().post("/accounts/return/", {"email": email}).status_code == 302
+    assert (len(google.tasks), mailoutbox) == (2, [])
+    google.drain()
+    [mail] = mailoutbox
+    assert mail.to == [user.email]
+    assert "/accounts/return/link/" in mail.body
+    assert not Job.objects.exists()
