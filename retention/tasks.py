@@ -5,10 +5,11 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from datetime import timedelta
 from itertools import islice
 from uuid import UUID
 
-from django.db.models import F, Q
+from django.db.models import F, Max, Q, QuerySet
 
 from retention import db, handlers, slices
 from retention.alerts import dead_letters
@@ -23,6 +24,7 @@ FIRST_RETRY_SECONDS = 10
 SLICE_SECONDS = 20
 QUICK_SECONDS = 5
 MOST_TURNS = 3  # of one job in one relay, which has to end
+LONGEST_WAIT = timedelta(seconds=30)  # for a webhook that asks for time
 SWEEPS = Q(kind__in=[queue.SWEEP, queue.RELEASE_SWEEP])
 
 
@@ -75,7 +77,7 @@ def _relay_and_retry(only: Q) -> dict[UUID, bool]:
     outcomes: dict[UUID, bool] = {}
     again = Job.objects.none()
     for _ in islice(attempts(), MOST_TURNS):
-        again.update(run_after=Clock())
+        _make_due(again)
         outcomes |= _relay(only)
         failed = [job_id for job_id, fine in outcomes.items() if not fine]
         defeated = DeadLetterHit.objects.filter(subject_id__in=failed, cleared_at=None)
@@ -85,6 +87,15 @@ def _relay_and_retry(only: Q) -> dict[UUID, bool]:
         if not again.exists():
             break
     return outcomes
+
+
+def _make_due(jobs: QuerySet[Job]) -> None:
+    """Our own backoff is cut short. A Retry-After is sat out if it is short, or else left owed."""
+    told_to_wait = Q(payload__contains={queue.TOLD_TO_WAIT: True})
+    jobs.exclude(told_to_wait).update(run_after=Clock())
+    soon = jobs.filter(told_to_wait, run_after__lte=Clock() + LONGEST_WAIT)
+    if last := soon.aggregate(last=Max("run_after"))["last"]:
+        slices.stopping.wait((last - db.now()).total_seconds())
 
 
 def sweep_and_relay(

@@ -9,6 +9,7 @@ from django.utils import translation
 from retention import db, slices
 from retention.alerts import channels, messages, raising
 from retention.models import AlertDelivery, AlertKind, Channel, DeliveryStatus, Job
+from retention.outbox import queue
 
 FIRST_RETRY_SECONDS = 30
 LONGEST_WAIT_SECONDS = 3600
@@ -33,6 +34,8 @@ def attempt(delivery_id: UUID) -> int:
         _record(delivery, outcome)
     if delivery.status != DeliveryStatus.PENDING:
         return 0
+    job = Job.objects.filter(kind=queue.DELIVER_ALERT, subject_id=delivery_id)
+    job.update(payload={queue.TOLD_TO_WAIT: bool(outcome.retry_after)})
     backoff: int = FIRST_RETRY_SECONDS * 2 ** (delivery.attempts - 1)
     return min(outcome.retry_after or backoff, LONGEST_WAIT_SECONDS)
 

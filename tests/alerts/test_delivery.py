@@ -1,10 +1,12 @@
 import json
 import sys
+from datetime import timedelta
 
 import pytest
 from django.db import transaction
 from django.views.debug import ExceptionReporter
 
+from retention import db as database
 from retention import tasks
 from retention.alerts import causes, delivering, mail, orphans
 from retention.classifier import _BY_SQLSTATE, _BY_TYPE
@@ -91,6 +93,24 @@ def test_slack_is_left_alone_for_as_long_as_it_asks(webhook):
     fail_sweep(make_tenant())
     assert (deliver_all(), deliver_all()) == ([7], [])
     assert len(webhook.posts) == 1
+
+
+def test_a_sweep_sits_out_a_short_retry_after(gcs, webhook):
+    webhook.fail(429, {"Retry-After": "3"})
+    fail_sweep(make_tenant())
+    began = database.now()
+    tasks.sweep_and_relay([], lambda _: None)
+    backup = AlertDelivery.objects.get(channel="backup")
+    assert (backup.attempts, backup.status) == (2, "delivered")
+    assert backup.delivered_at - began >= timedelta(seconds=3)
+
+
+def test_a_sweep_leaves_a_long_retry_after_owed(gcs, webhook):
+    webhook.fail(429, {"Retry-After": "600"})
+    fail_sweep(make_tenant())
+    tasks.sweep_and_relay([], lambda _: None)
+    assert (len(webhook.paths), statuses()["backup"]) == (1, "pending")
+    assert Job.objects.get(kind="deliver_alert").run_after > database.now() + timedelta(minutes=9)
 
 
 def test_a_redirect_is_not_followed(webhook):
