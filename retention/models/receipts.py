@@ -8,9 +8,10 @@ import pgtrigger
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import Q
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from retention import chain
+from retention import chain, terms
 from retention.models import rules
 from retention.models.base import (
     Clock,
@@ -60,7 +61,7 @@ class Import(Record):
         verbose_name_plural = _("imports")
 
     def __str__(self) -> str:
-        return str(self.id)[:8]
+        return gettext("Import of %(time)s") % {"time": terms.shown(self.started_at)}
 
 
 class DisposalApproval(Record):

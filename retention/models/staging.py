@@ -1,8 +1,10 @@
 """Files that were sent to the console, on their way to becoming an import."""
 
 from django.db import models
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
+from retention import terms
 from retention.models.base import Clock, Record, one_of
 from retention.models.tenants import Tenant
 from retention.models.users import User
@@ -44,4 +46,4 @@ class StagedImport(Record):
         constraints = (one_of("staged_imports_stage", "stage", Stage),)
 
     def __str__(self) -> str:
-        return str(self.id)[:8]
+        return gettext("Import of %(time)s") % {"time": terms.shown(self.sent_at)}

@@ -5,7 +5,7 @@ from typing import Any
 from django import forms
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy, ngettext
+from django.utils.translation import gettext_lazy, ngettext, pgettext_lazy
 
 from retention import corrections, terms
 from retention.admin import display
@@ -151,7 +151,7 @@ class Keep(RowAction[Receipt]):
 
 class Void(RowAction[Receipt]):
     name, permission = "void", "void_receipt"
-    label, icon = gettext_lazy("Void"), "block"
+    label, icon = pgettext_lazy("verb", "Void"), "block"
     form_class = VoidForm
 
     @classmethod

@@ -11,6 +11,7 @@ from django.http import HttpRequest, HttpResponseRedirect
 from django.utils.html import format_html_join
 from django.utils.translation import gettext_lazy as _
 from unfold.enums import ActionVariant
+from unfold.views import ChangeList
 
 from retention.accounts import credentials, roles
 from retention.admin import display, inviting
@@ -116,6 +117,13 @@ class RemoveOperator(RowAction[User]):
         return str(_("They are no longer an operator."))
 
 
+class People(ChangeList):  # type: ignore[misc]
+    """A token's actor is no person. Its page stays, because the log and holds link to it."""
+
+    def get_queryset(self, request: HttpRequest, exclude_parameters: Any = None) -> Any:
+        return super().get_queryset(request, exclude_parameters).filter(acts_for_token=None)
+
+
 @admin.register(User, site=site)
 class UserAdmin(AccountFields, RecordAdmin):
     section, icon, position = "setup", "group", 71
@@ -124,6 +132,9 @@ class UserAdmin(AccountFields, RecordAdmin):
     search_fields = ("email", "display_name")
     ordering = ("email",)
     named_actions = (AddUser, InviteAgain, ResetSecondFactor, RemoveOperator, HoldAccount, Withdraw)
+
+    def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[People]:
+        return People
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         enrolled = Exists(Authenticator.objects.filter(user=OuterRef("pk")))
