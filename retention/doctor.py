@@ -12,7 +12,7 @@ from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 from django.utils.timesince import timesince
 
-from retention import db, grants, store
+from retention import OLDEST_POSTGRES, db, grants, store
 from retention.alerts import delivering, mail
 from retention.audit import survey
 from retention.classifier import RETRIES
@@ -21,7 +21,6 @@ from retention.models.alerts import Channel, DeliveryStatus
 from retention.outbox.heartbeat import last_heartbeat
 from retention.storage.protocol import Bucket
 
-OLDEST_POSTGRES = 15
 MOST_SKEW = timedelta(seconds=5)
 SILENT_AFTER = timedelta(minutes=5)
 OVERDUE_AFTER = timedelta(minutes=30)

@@ -7,9 +7,9 @@ from django.core.management import call_command
 from django.db import NotSupportedError, connection
 from django.db.migrations.executor import MigrationExecutor
 
+from retention import OLDEST_POSTGRES
 from retention.errors import Refused
 from retention_console import home
-from retention_console.binaries import OLDEST_MAJOR
 from retention_console.postgres import Cluster
 
 
@@ -19,7 +19,7 @@ def prepare(*, migrated: bool = True) -> None:
         _prepare_embedded(settings.EMBEDDED_POSTGRES)
         return
     if _is_too_old():
-        raise Refused(f"The server at DATABASE_URL must be PostgreSQL {OLDEST_MAJOR} or later.")
+        raise Refused(f"The server at DATABASE_URL must be PostgreSQL {OLDEST_POSTGRES} or later.")
     if migrated and _is_behind():
         raise Refused("The database is not migrated. Run the migrate command first.")
 
@@ -39,7 +39,7 @@ def _make_default_folders(parent: Path) -> None:
 
 def _is_too_old() -> bool:
     try:
-        return connection.get_database_version() < (OLDEST_MAJOR,)
+        return connection.get_database_version() < (OLDEST_POSTGRES,)
     except NotSupportedError:  # too old even for Django
         return True
 
