@@ -117,7 +117,12 @@ class DeletionEvent(SaltedRecord):
             models.Index(
                 name="deletion_events_search",
                 fields=["tenant", "occurred_at", "id"],
-                include=["transaction_date", "received_on", "reason", "gcs_delete_status"],
+                include=[
+                    *("transaction_date", "received_on", "reason", "gcs_delete_status"),
+                    # For previews, certificates and the scope of an inspection.
+                    *("receipt_id", "approval", "fiscal_year_ends_on", "last_day"),
+                    "unrecoverable_at",
+                ],
             ),
             models.Index(name="deletion_events_newest", fields=["occurred_at"]),
             models.Index(
@@ -187,6 +192,11 @@ class AuditEntry(Record):
             ),
             models.Index(name="audit_log_newest", fields=["occurred_at"]),
             models.Index(name="audit_log_by_event", fields=["event", "occurred_at"]),
+            models.Index(
+                name="audit_log_disposals",
+                fields=["tenant", "sequence"],
+                condition=Q(event__in=["receipt.destroyed", "receipt.lost"]),
+            ),
         )
         triggers = (append_only("audit_log"),)
 
