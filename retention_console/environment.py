@@ -120,7 +120,7 @@ class Environment:
 
     def needing_extra(self, name: str, extra: str, module: str) -> str:
         if self.text(name) and not find_spec(module):
-            raise Refused(f'{name} is set, so run: pip install "retention-console[{extra}]"')
+            raise Refused(f'{name} is set, so install the extra: pip install ".[{extra}]"')
         return self.text(name)
 
     def firebase_project(self) -> str:
