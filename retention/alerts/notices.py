@@ -7,8 +7,7 @@ notice that an outage delayed is still sent.
 from datetime import datetime, timedelta
 from typing import Any
 
-from django.db.models import Count, DateTimeField, Exists, Max, Min, OuterRef, Q, QuerySet
-from django.db.models.expressions import RawSQL
+from django.db.models import Count, Exists, Max, Min, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from retention import db
@@ -27,7 +26,7 @@ from retention.models import (
     User,
     rules,
 )
-from retention.models.queries import NOW, Rule, literal
+from retention.models.queries import DUE_AT, NOW, Rule, literal
 from retention.models.tenants import TermYears
 
 AHEAD = timedelta(days=30)
@@ -105,21 +104,11 @@ def _dated_in(year: FiscalYear) -> Q:
     )
 
 
-_DUE_AT = RawSQL(  # noqa: S611 - composed from constants
-    f"""GREATEST(receipts.retention_expires_at, receipts.not_due_before, (
-        SELECT max(y.due_at) FROM fiscal_years y WHERE y.tenant_id = receipts.tenant_id
-            AND daterange(y.starts_on, y.ends_on, '[]') @> ANY({rules.term_dates("receipts")})
-    ))""",  # noqa: S608
-    [],
-    output_field=DateTimeField(),
-)
-
-
 def _outlook(tenant: Tenant, now: datetime) -> dict[str, Any]:
     until, by_then = now + COVERS, f"({NOW} + interval '{COVERS.days} days')"
     ending = Receipt.objects.filter(tenant=tenant, retention_expires_at__lte=until).not_gone()
     due = ending.filter(Rule(lambda r: rules.expired(r, by_then, literal(tenant.id))))
-    found = due.aggregate(due=Count("*"), first=Min(_DUE_AT), last=Max(_DUE_AT))
+    found = due.aggregate(due=Count("*"), first=Min(DUE_AT), last=Max(DUE_AT))
     undecided = tenant.fiscal_years.filter(
         tenant__term_years=TermYears.SEVEN, loss=Loss.UNKNOWN, expires_at__lte=until, due_at__gt=now
     )

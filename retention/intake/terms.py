@@ -3,12 +3,9 @@
 from datetime import datetime
 from functools import lru_cache
 
-from django.db.models import DateTimeField
-from django.db.models.expressions import RawSQL
-
 from retention.intake.documents import Document, Place
-from retention.models import FiscalYear, Receipt, Tenant, rules
-from retention.models.queries import ReceiptQuerySet
+from retention.models import FiscalYear, Receipt, Tenant
+from retention.models.queries import DUE_AT, ReceiptQuerySet
 from retention.tenants.calendar import Calendar, Term
 
 
@@ -40,9 +37,4 @@ class Terms:
 
 
 def first_due(receipts: ReceiptQuerySet) -> Receipt | None:
-    sql = f"""GREATEST(retention_expires_at, not_due_before, (
-        SELECT max(y.due_at) FROM fiscal_years y WHERE y.tenant_id = receipts.tenant_id
-            AND daterange(y.starts_on, y.ends_on, '[]') @> ANY({rules.term_dates("receipts")})
-    ))"""  # noqa: S608 - our own text
-    due_at = RawSQL(sql, [], DateTimeField())  # noqa: S611
-    return receipts.not_gone().order_by(due_at.asc(), "transaction_date", "reference").first()
+    return receipts.not_gone().order_by(DUE_AT.asc(), "transaction_date", "reference").first()

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Self
 from uuid import UUID
 
 from django.db import models
+from django.db.models.expressions import RawSQL
 
 from retention.models import rules, withholding
 
@@ -12,6 +13,18 @@ if TYPE_CHECKING:
     from retention.models.receipts import Receipt  # noqa: F401
 
 NOW = "now()"
+# The fiscal years that a row of `receipts` has a date in, as `y`.
+ITS_YEARS = f"""fiscal_years y WHERE y.tenant_id = receipts.tenant_id
+    AND daterange(y.starts_on, y.ends_on, '[]') @> ANY({rules.term_dates("receipts")})"""
+# A receipt waits for each of those years, which may fall due long after its lock ends.
+DUE_AT = RawSQL(  # noqa: S611 - composed from constants
+    f"""GREATEST(
+        receipts.retention_expires_at, receipts.not_due_before,
+        (SELECT max(y.due_at) FROM {ITS_YEARS})
+    )""",
+    [],
+    models.DateTimeField(),
+)
 
 
 class Rule(models.Func):

@@ -19,7 +19,7 @@ from retention import db, objects, slices, store, terms
 from retention.audit import log, seals
 from retention.classifier import Classifier
 from retention.models import Job, Receipt, Tenant, User, rules
-from retention.models.queries import NOW, Rule
+from retention.models.queries import ITS_YEARS, NOW, Rule
 from retention.outbox import queue
 from retention.storage.errors import NotSent, ObjectMissing, StoreError
 from retention.storage.protocol import Change, StoredObject
@@ -29,9 +29,8 @@ NUDGE = "retention-console-term"
 MOST_NAMED = 100
 
 _TERM_ENDS = f"""
-    SELECT GREATEST(max(y.expires_at), {rules.kept_until("receipts")}) FROM fiscal_years y
-    WHERE y.tenant_id = receipts.tenant_id AND y.settled
-        AND daterange(y.starts_on, y.ends_on, '[]') @> ANY({rules.term_dates("receipts")})
+    SELECT GREATEST(max(y.expires_at), {rules.kept_until("receipts")})
+    FROM {ITS_YEARS} AND y.settled
 """  # noqa: S608 - our own text
 
 
