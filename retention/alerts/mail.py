@@ -33,11 +33,6 @@ def send(to: str, subject: str, body: str) -> bool:
     return leaves_the_machine()
 
 
-def kept_for(address: str) -> list[Path]:
-    """The mail to this address that was kept as files, oldest first."""
-    return sorted(_folder(address).glob("*.eml"))
-
-
 def forget(address: str) -> None:
     if _folder(address).exists():
         shutil.rmtree(_folder(address))

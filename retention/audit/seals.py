@@ -17,13 +17,10 @@ from django.utils.translation import gettext as _
 
 from retention import db, proof, slices, store, terms
 from retention.audit import keeps, log, shelf
-from retention.audit.shelf import read_all
 from retention.classifier import Classifier, Diverged
 from retention.models import Receipt, Seal, Tenant
 from retention.storage.errors import NotSent, PreconditionFailed, StoreError
 from retention.storage.protocol import StoredObject, Upload
-
-__all__ = ["read_all", "require_agreement", "seal"]
 
 # Past the tenant's longest lock: a disposal may be questioned for as long as a term lasts.
 OUTLASTS = timedelta(days=3653)

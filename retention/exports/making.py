@@ -17,7 +17,7 @@ from django.utils.translation import gettext as _
 
 from retention import db, store
 from retention.access import Access
-from retention.audit import log, seals
+from retention.audit import log, seals, shelf
 from retention.errors import Refused
 from retention.exports import copies, snapshot
 from retention.exports.copies import Copy
@@ -157,7 +157,7 @@ def _vouch(pack: Pack, root: Path, **digests: object) -> dict[str, str]:
     # What a seal keeps for a restore has the dates of receipts that this pack may not show.
     carried = [
         {"place": place_of(seal), "says": json.loads(seal.text) | {"keeps": {}}}
-        for seal in seals.read_all(pack.tenant_id)
+        for seal in shelf.read_all(pack.tenant_id)
         if seal.number <= last.number
     ]
     written = _write(root, {layout.SEALS: _as_json(carried)})

@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 
 from retention import corrections, db, proof, store
 from retention.alerts import dead_letters
-from retention.audit import keeps, log, seals, survey
+from retention.audit import keeps, log, seals, shelf, survey
 from retention.audit.keeps import Facts
 from retention.classifier import Diverged
 from retention.holds import placing
@@ -49,7 +49,7 @@ def reviews(chains: Sequence[UUID | None]) -> list[Review | Diverged]:
 
 def _review_or_error(tenant_id: UUID | None) -> Review | Diverged:
     try:
-        sealed = seals.read_all(tenant_id)
+        sealed = shelf.read_all(tenant_id)
     except Diverged as unreadable:
         return unreadable
     last = sealed[-1]

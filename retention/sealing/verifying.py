@@ -54,7 +54,7 @@ def verify(chains: Sequence[UUID | None]) -> Iterator[Verified]:
 
 def _verify(name: str, tenant_id: UUID | None) -> Verified:
     copied = shelf.recorded(tenant_id).values_list("number", flat=True).first() or 0
-    sealed = seals.read_all(tenant_id)
+    sealed = shelf.read_all(tenant_id)
     newest = sealed[-1] if sealed else None
     with db.snapshot():
         finding = check_chain(tenant_id, sealed)

@@ -7,8 +7,8 @@ from cryptography.hazmat.primitives.hashes import SHA1
 from cryptography.hazmat.primitives.twofactor.totp import TOTP
 from django.test import Client
 
-from retention.alerts import mail
 from retention.models import AuditEntry
+from tests.alerts.support import kept_for
 from tests.console.support import operator
 
 PASSWORD = "a long enough phrase"
@@ -41,7 +41,7 @@ def at(response):
 
 
 def mails(address):
-    kept = (path.read_bytes() for path in mail.kept_for(address))
+    kept = (path.read_bytes() for path in kept_for(address))
     return [message_from_bytes(each, policy=policy.default).get_content() for each in kept]
 
 

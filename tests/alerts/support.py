@@ -3,7 +3,7 @@ from datetime import timedelta
 from django.db.models import F
 
 from retention import slices
-from retention.alerts import dead_letters, delivering
+from retention.alerts import dead_letters, delivering, mail
 from retention.classifier import Verdict
 from retention.models import Alert, AlertDelivery, DeadLetter, ErrorClass, Job
 from retention.outbox import queue
@@ -42,3 +42,8 @@ def age_alerts(days):
     for alert in Alert.objects.order_by("day"):
         earlier = {name: F(name) - timedelta(days=days) for name in ("day", "raised_at")}
         Alert.objects.filter(id=alert.id).update(**earlier)
+
+
+def kept_for(address):
+    """The mail to this address that was kept as files, oldest first."""
+    return sorted(mail._folder(address).glob("*.eml"))

@@ -12,7 +12,7 @@ from retention.alerts import causes, delivering, mail, orphans
 from retention.classifier import _BY_SQLSTATE, _BY_TYPE
 from retention.models import AlertDelivery, Job, Orphan, OrphanKind
 from tests.alerts.servers import OPERATOR, SECRET
-from tests.alerts.support import deliver_all, fail_sweep, kinds, statuses
+from tests.alerts.support import deliver_all, fail_sweep, kept_for, kinds, statuses
 from tests.factories import make_tenant
 from tests.sweep.support import elsewhere
 
@@ -150,15 +150,15 @@ def test_a_file_or_a_missing_address_is_no_delivery(mail_files):
     fail_sweep(make_tenant())
     deliver_all()
     assert statuses() == {"primary": "filed", "backup": "unconfigured"}
-    assert len(mail.kept_for(OPERATOR)) == 1
+    assert len(kept_for(OPERATOR)) == 1
 
 
 def test_mail_kept_as_files_is_forgotten_by_recipient(mail_files):
     for address in ("Leaver@example.com", "stayer@example.com"):
         assert not mail.send(address, "件名", "本文")
     mail.forget("leaver@example.com")
-    assert mail.kept_for("Leaver@example.com") == []
-    assert "本文" in mail.kept_for("stayer@example.com")[0].read_text()
+    assert kept_for("Leaver@example.com") == []
+    assert "本文" in kept_for("stayer@example.com")[0].read_text()
 
 
 def test_every_cause_and_orphan_kind_is_explained():

@@ -4,10 +4,10 @@ import re
 import pytest
 
 from retention import drill, slices, store
-from retention.alerts import canary, mail
+from retention.alerts import canary
 from retention.models import AlertDelivery, DeadLetter, Drill, Job
 from tests.alerts.servers import OPERATOR, SECRET
-from tests.alerts.support import kinds, statuses
+from tests.alerts.support import kept_for, kinds, statuses
 from tests.factories import days_from_now
 from tests.gcs_server.bucket import Bucket
 
@@ -65,7 +65,7 @@ def test_each_link_confirms_its_own_channel_and_only_by_its_button(quick, smtp, 
 
 def test_a_link_from_a_mail_file_confirms_nothing(quick, mail_files, client):
     assert failed_steps() == ["Primary channel", "Backup channel"]
-    assert client.post(link_in(mail.kept_for(OPERATOR)[0].read_text())).status_code == 409
+    assert client.post(link_in(kept_for(OPERATOR)[0].read_text())).status_code == 409
     assert confirmed() == []
 
 

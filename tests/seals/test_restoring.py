@@ -3,7 +3,7 @@ from datetime import date
 import pytest
 
 from retention import corrections, doctor
-from retention.audit import log, seals
+from retention.audit import log, seals, shelf
 from retention.classifier import Diverged
 from retention.holds import placing, releasing
 from retention.models import Alert, FiscalYear, LegalHold, Loss, Receipt, Tenant
@@ -72,7 +72,7 @@ def test_a_restored_log_that_has_outgrown_the_seal_is_never_sealed_over(gcs):
     with pytest.raises(Diverged):
         placing.confirm(meanwhile.id)
     daily.seal_moved()
-    assert (len(seals.read_all(tenant.id)), letters(), fenced(receipt)) == (1, RESTORED, True)
+    assert (len(shelf.read_all(tenant.id)), letters(), fenced(receipt)) == (1, RESTORED, True)
     review()
     assert LegalHold.objects.get().confirmed_at
     assert verified(tenant).problems == []

@@ -71,7 +71,7 @@ def test_concurrent_sealers_raise_no_alarm(gcs):
 
     with elsewhere(workers=4) as pool:
         list(pool.map(write_and_seal, range(12)))
-    reached = [seal.sequence for seal in seals.read_all(tenant.id)]
+    reached = [seal.sequence for seal in shelf.read_all(tenant.id)]
     assert (reached, reached[-1]) == (sorted(set(reached)), 12)
     assert verified(tenant).problems == []
 
@@ -112,7 +112,7 @@ def test_the_daily_round_seals_a_moved_head_once_a_day(gcs):
     assert Seal.objects.count() == 3
     tamper("UPDATE seals SET sealed_at = sealed_at - interval '1 day'")
     daily.seal_moved()
-    assert [len(seals.read_all(key)) for key in (None, busy.id, idle.id)] == [1, 2, 1]
+    assert [len(shelf.read_all(key)) for key in (None, busy.id, idle.id)] == [1, 2, 1]
 
 
 def test_a_sweep_that_destroyed_something_is_sealed(gcs):

@@ -5,7 +5,7 @@ import pytest
 
 from retention import corrections, proof
 from retention.admin import events
-from retention.audit import seals
+from retention.audit import seals, shelf
 from retention.models import AuditEntry, Receipt
 from tests.conftest import ROOT
 from tests.factories import make_receipts, make_tenant
@@ -84,7 +84,7 @@ def test_a_recomputed_chain_contradicts_its_seals_even_from_leaves_alone(tenant)
     fault = verified(tenant).finding.fault
     assert (fault.sequence, "seal 2" in fault.message) == (4, True)
     leaves = AuditEntry.objects.order_by("sequence").values_list("sequence", "leaf")
-    sealed = [seal.said for seal in seals.read_all(tenant.id)]
+    sealed = [seal.said for seal in shelf.read_all(tenant.id)]
     assert proof.check(((n, None, leaf, None) for n, leaf in leaves), sealed).fault == fault
 
 
