@@ -16,7 +16,7 @@ from retention import OLDEST_POSTGRES, db, grants, store
 from retention.alerts import delivering, mail
 from retention.audit import survey
 from retention.classifier import RETRIES
-from retention.models import Clock, Installation, Job
+from retention.models import Clock, Job
 from retention.models.alerts import Channel, DeliveryStatus
 from retention.outbox.heartbeat import last_heartbeat
 from retention.storage.protocol import Bucket
@@ -167,7 +167,7 @@ def _store(bucket: Callable[[], Bucket]) -> str:
 
 def _marker() -> str:
     store.verified()
-    if Installation.objects.exclude(store_marked_at=None).exists():
+    if store.is_marked():
         return "The store is this installation's."
     return "No other installation's. The first write will claim the store."
 

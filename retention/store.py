@@ -10,7 +10,12 @@ from django.utils.translation import gettext as _
 from retention import db, slices
 from retention.classifier import Classifier, ForeignStore, MarkerMissing
 from retention.models import OWN_PREFIX, Clock, Installation, Receipt
-from retention.storage.errors import BucketMissing, ObjectMissing, PreconditionFailed, StoreError
+from retention.storage.errors import (
+    BucketMissing,
+    ObjectMissing,
+    PreconditionFailed,
+    raise_first,
+)
 from retention.storage.folder import FolderStore
 from retention.storage.protocol import Ref, Store, Upload
 from retention.storage.throttle import Throttle
@@ -59,13 +64,16 @@ def _owner(store: Store, classifier: Classifier) -> str | None:
     return classifier.retry(read)
 
 
+def is_marked() -> bool:
+    """Whether the database says that our marker was written."""
+    return Installation.objects.exclude(store_marked_at=None).exists()
+
+
 def verified(classifier: Classifier | None = None) -> Store:
     """The store, once its marker has been seen, or while nothing was ever written to it."""
     store, classifier = configured(), classifier or Classifier()
     # The database first: a first write by another process leaves the marker before the row says so.
-    written = (
-        Installation.objects.exclude(store_marked_at=None).exists() or Receipt.objects.exists()
-    )
+    written = is_marked() or Receipt.objects.exists()
     owner = _owner(store, classifier)
     if owner is None and written:
         classifier.retry(store.describe)  # names a missing bucket as such
@@ -95,8 +103,7 @@ def claimed() -> Store:
         [reply] = Classifier().retry_each(store.put, [marker])
         if isinstance(reply, ObjectMissing):
             store.describe()
-        if isinstance(reply, StoreError) and not isinstance(reply, PreconditionFailed):
-            raise reply
+        raise_first([reply], but=PreconditionFailed)
         verified()  # another installation may have got there first
         Installation.objects.filter(store_marked_at=None).update(store_marked_at=Clock())
     return store

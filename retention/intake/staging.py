@@ -6,7 +6,7 @@ from pathlib import Path
 from retention import store
 from retention.classifier import Classifier
 from retention.models import OWN_PREFIX, StagedImport
-from retention.storage.errors import ObjectMissing, PreconditionFailed, StoreError
+from retention.storage.errors import ObjectMissing, PreconditionFailed, raise_first
 from retention.storage.protocol import Deletion, Ref, Upload
 
 PREFIX = f"{OWN_PREFIX}uploads/"
@@ -18,10 +18,9 @@ def _folder(staged: StagedImport) -> str:
 
 def put(staged: StagedImport, role: str, path: Path) -> None:
     upload = Upload(_folder(staged) + role, lambda: path.open("rb"))
-    [reply] = Classifier().retry_each(store.claimed().put, [upload])
+    replies = Classifier().retry_each(store.claimed().put, [upload])
     # The name is this upload's alone, so if it is taken, only an earlier reply was lost.
-    if isinstance(reply, StoreError) and not isinstance(reply, PreconditionFailed):
-        raise reply
+    raise_first(replies, but=PreconditionFailed)
 
 
 def read(staged: StagedImport, role: str) -> Iterator[bytes]:
@@ -41,6 +40,4 @@ def remove(staged: StagedImport) -> None:
     classifier, ours = Classifier(), store.verified()
     found = classifier.retry(lambda: list(ours.objects(_folder(staged))))
     deletions = [Deletion(obj.name, obj.generation, obj.metageneration) for obj in found]
-    for reply in classifier.retry_each(ours.delete, deletions):
-        if isinstance(reply, StoreError) and not isinstance(reply, ObjectMissing):
-            raise reply
+    raise_first(classifier.retry_each(ours.delete, deletions), but=ObjectMissing)

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 from django.db.models import OuterRef, Q, QuerySet, Subquery
 
 from retention.classifier import Classifier
-from retention.models import FINAL, DeletionEvent, Installation, Receipt
+from retention.models import FINAL, DeletionEvent, Receipt
 from retention.storage.errors import BucketMissing
 from retention.storage.protocol import Store, StoredObject
+from retention.store import is_marked
 
 PAGE = 2000
 _COMPARED = (
@@ -86,8 +87,7 @@ class Listing:
             yield from self.store.objects(self.prefix, start)
         except BucketMissing:
             # A folder store is made by its first write.
-            written = Installation.objects.exclude(store_marked_at=None).exists()
-            if written or self.store.url.startswith("gs://"):
+            if is_marked() or self.store.url.startswith("gs://"):
                 raise
 
 

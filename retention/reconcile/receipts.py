@@ -16,7 +16,7 @@ from retention.alerts import orphans
 from retention.classifier import Classifier
 from retention.models import FINAL, DeletionEvent, Orphan, OrphanKind, Receipt
 from retention.reconcile import findings, hashing
-from retention.storage.errors import ObjectMissing, StoreError
+from retention.storage.errors import ObjectMissing, raise_first
 from retention.storage.protocol import Ref, StoredObject
 from retention.tenants import extending
 
@@ -30,9 +30,7 @@ MISSING, LOCK, CONTENT = KINDS = (
 def look(refs: Sequence[Ref]) -> list[StoredObject | None]:
     """None stands for a 404. Any other failure is raised: it says nothing about the object."""
     replies = Classifier().retry_each(store.configured().stat, refs) if refs else []
-    for reply in replies:
-        if isinstance(reply, StoreError) and not isinstance(reply, ObjectMissing):
-            raise reply
+    raise_first(replies, but=ObjectMissing)
     return [reply if isinstance(reply, StoredObject) else None for reply in replies]
 
 

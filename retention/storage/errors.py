@@ -1,5 +1,7 @@
 """A store's failures, by what they mean. Both stores speak in these."""
 
+from collections.abc import Iterable
+
 
 class StoreError(Exception):
     """A failure that none of the subclasses describes."""
@@ -40,3 +42,10 @@ class Unavailable(StoreError):
 
 class NotSent(StoreError):
     """The process is stopping, and the request never left it."""
+
+
+def raise_first(replies: Iterable[object], *, but: type[StoreError]) -> None:
+    """Raise the first error among a bulk call's replies, other than the kind that is expected."""
+    for reply in replies:
+        if isinstance(reply, StoreError) and not isinstance(reply, but):
+            raise reply
