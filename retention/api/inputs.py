@@ -50,7 +50,8 @@ def _past_day(typed: str) -> date:
     return values.day(_iso_day(typed).isoformat(), timezone.localdate())
 
 
-def _text(longest: int) -> tuple[Any, ...]:
+def _text(detail: str) -> tuple[Any, ...]:
+    longest = values.LONGEST[detail]
     return _read(partial(values.text, longest=longest), {"maxLength": longest})
 
 
@@ -75,9 +76,9 @@ Amount = Annotated[str, Field(pattern=_AMOUNT), AfterValidator(_amount)]
 Reference = Annotated[str, *_read(_reference, {"minLength": 1, "maxLength": 200})]
 Reason = Annotated[str, *_read(_reason, {"minLength": 1, "maxLength": text.LONGEST})]
 Currency = Annotated[str, *_read(values.currency, {"pattern": "^[A-Za-z]{3}$"})]
-Counterparty = Annotated[str, *_text(500)]
-DocumentType = Annotated[str, *_text(100)]
-Note = Annotated[str, *_text(4000)]
+Counterparty = Annotated[str, *_text("counterparty")]
+DocumentType = Annotated[str, *_text("document_type")]
+Note = Annotated[str, *_text("note")]
 
 
 class Input(BaseModel):

@@ -64,7 +64,7 @@ def _document(sent: inputs.NewReceipt, file: UploadedFile) -> Document:
     if (file.size or 0) > middleware.MAX_FILE_BYTES:
         raise middleware.too_large()
     with errors.blaming("file"):
-        name = values.name(file.name or "", 255)
+        name = values.name(file.name or "", values.LONGEST["file_name"])
         content = files.measure(_Sent(file), name)
     typed = dict(sent)
     return Document(typed.pop("reference"), Details(file_name=name, **typed), content, name)

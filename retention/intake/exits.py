@@ -79,9 +79,8 @@ class Exit:
         days = [row["transaction_date"], row["received_on"]]
         dated, received = (values.day(day, self._today) if day else None for day in days)
         amount: Decimal | None = values.amount(row["amount"]) if row["amount"] else None
-        limits = {"counterparty": 500, "document_type": 100, "note": 4000, "file_name": 255}
-        texts = (values.text(row[name], longest) for name, longest in limits.items())
-        details = Details(dated, received, amount, values.currency(row["currency"]), *texts)
+        texts = {name: values.text(row[name], most) for name, most in values.LONGEST.items()}
+        details = Details(dated, received, amount, values.currency(row["currency"]), **texts)
         file = self._top + layout.PAYLOAD + row["original"]
         checksum = row["checksum_algorithm"], row["checksum"]
         reference = values.name(row["reference"], 200)

@@ -51,9 +51,9 @@ def _readers(today: date) -> dict[str, Callable[[str], Any]]:
         "received": day,
         "amount": values.amount,
         "currency": values.currency,
-        "counterparty": partial(values.text, longest=500),
-        "type": partial(values.text, longest=100),
-        "note": partial(values.text, longest=4000),
+        "counterparty": partial(values.text, longest=values.LONGEST["counterparty"]),
+        "type": partial(values.text, longest=values.LONGEST["document_type"]),
+        "note": partial(values.text, longest=values.LONGEST["note"]),
         "file": partial(values.name, longest=1024),
         "object": partial(values.name, longest=1024),
     }
@@ -187,7 +187,7 @@ def _details(got: dict[str, Any], path: str) -> Details:
         got.get("counterparty", ""),
         got.get("type", ""),
         got.get("note", ""),
-        unicodedata.normalize("NFC", name)[-255:],
+        unicodedata.normalize("NFC", name)[-values.LONGEST["file_name"] :],
     )
 
 

@@ -10,6 +10,8 @@ from retention.errors import Refused
 from retention.intake import dates
 
 EARLIEST = date(1990, 1, 1)  # before it lie slips of the finger and spreadsheets' zero dates
+LONGEST = {"counterparty": 500, "document_type": 100, "note": 4000, "file_name": 255}
+
 # Not NFKC, which would also make 10² into 102.
 _HALF_WIDTH = (
     {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
