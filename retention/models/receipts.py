@@ -40,6 +40,13 @@ class Algorithm(models.TextChoices):
     CRC32C = "crc32c", "CRC-32C"
 
 
+class ImportVoid(models.TextChoices):
+    """What the void of a whole import did to one receipt, and so what undoing it takes back."""
+
+    VOIDED = "voided"
+    WITHHELD = "withheld"  # it was void already, for a reason of its own
+
+
 class Import(Record):
     """The receipts that came in together."""
 
@@ -147,6 +154,7 @@ class PendingUpload(Record, Document):
 _IDENTITY = ("id", "tenant_id", "reference", "object_name", "generation", "stored_at")
 _CONTENT = ("size", "checksum", "checksum_algorithm", "crc32c")
 _DATES = ("transaction_date", "received_on", "assumed_received_on")
+_VERSIONED = tuple(field.name for field in (*Details._meta.fields, *Standing._meta.fields))
 _CLOCK = "clock_timestamp()"
 NEWEST_FIRST = (models.F("transaction_date").desc(nulls_last=True), models.F("id").desc())
 
@@ -167,6 +175,7 @@ class Receipt(Record, Document, Standing):
     # From its commit, a missing object is our own doing.
     disposal_intent_at = models.DateTimeField(_("disposal begun"), null=True)
     fenced_by = models.UUIDField(null=True)  # the hold that last fenced the object
+    by_import = models.TextField(choices=ImportVoid, blank=True, default="", db_default="")
     counterparty_key = counterparty_key()
 
     objects = ReceiptQuerySet.as_manager()
@@ -264,7 +273,7 @@ class Receipt(Record, Document, Standing):
                 "lapse_approval",
                 pgtrigger.Update,
                 f"""
-                IF {changed("retention_expires_at", *_DATES)} THEN
+                IF {changed("retention_expires_at", "assumed_received_on", *_VERSIONED)} THEN
                     NEW.approval_id = NULL;
                 END IF;""",
             ),
