@@ -105,6 +105,8 @@ def void(
         if row.withheld or (row.voided and not withhold):
             raise Refused(_("This receipt is already void."))
         set_void([row], reason, actor, voided=True, withheld=withhold, void_reason=reason)
+        if withhold:
+            queue.enqueue(queue.SEAL, row.tenant_id)  # or a restore would show it again
 
 
 def restore(receipt: Receipt, reason: str, actor: User | None = None) -> None:

@@ -23,6 +23,8 @@ def void(batch: Import, reason: str, *, withhold: bool = False, actor: User | No
         if _at_rest(batch).void_reason:
             raise Refused(_("This import is already void."))
         Import.objects.filter(id=batch.id).update(void_reason=reason, withheld=withhold)
+        if withhold:
+            queue.enqueue(queue.SEAL, batch.tenant_id)  # or a restore would show it again
         order = {"undo": False, "void_reason": reason, "withheld": withhold}
         return _begin(batch, "import.voided", order, reason, actor)
 
