@@ -15,10 +15,11 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from retention import db
-from retention.access import dated_within
+from retention.access import Span, dated_within
 from retention.errors import Refused
 from retention.models import (
     FINAL,
+    Clock,
     DeletionEvent,
     FiscalYear,
     FormerDetails,
@@ -135,20 +136,35 @@ def _in_state(rows: ReceiptQuerySet, criteria: Criteria) -> ReceiptQuerySet:
         return rows.filter(voided=state == State.VOID)
     if state == State.HELD:
         return rows.filter(_perhaps_held(criteria)).held()
-    due = rows.due(criteria.tenant_id)
-    return due.held() if state == State.DUE_HELD else due.unheld()
+    due = rows.filter(tenant__in=_perhaps_with_due(criteria)).due(criteria.tenant_id)
+    return due.filter(_perhaps_held(criteria)).held() if state == State.DUE_HELD else due.unheld()
+
+
+def _perhaps_with_due(criteria: Criteria) -> list[UUID]:
+    """The tenants that are worth reading. Named, they also let Postgres use the index on locks."""
+    years = FiscalYear.objects.filter(_given(tenant_id=criteria.tenant_id), due_at__lte=Clock())
+    if criteria.state == State.DUE:
+        whole = LegalHold.objects.active().filter(scope=Scope.TENANT)
+        years = years.exclude(tenant__in=whole.values("tenant"))
+    return list(years.values_list("tenant", flat=True).distinct())
 
 
 def _perhaps_held(criteria: Criteria) -> Q:
-    """A quick test that every held receipt passes, to spare the exact rule most of the rows."""
-    holds = LegalHold.objects.active().filter(_given(tenant_id=criteria.tenant_id))
-    placed = HoldPlacement.objects.filter(hold__in=holds).values("receipt_id")
-    perhaps = Q(id__in=placed) | Q(transaction_date=None) | ~Q(former_dates=[])
+    return perhaps_covered(LegalHold.objects.active().filter(_given(tenant_id=criteria.tenant_id)))
+
+
+def perhaps_covered(holds: QuerySet[LegalHold]) -> Q:
+    """A quick test that all they cover passes, to spare the exact rule most of the rows."""
+    perhaps = Q(id__in=HoldPlacement.objects.filter(hold__in=holds).values("receipt_id"))
     for hold in holds.filter(scope__in=[Scope.TENANT, Scope.RANGE]):
         perhaps |= Q(tenant=hold.tenant_id) & (
-            dated_within((hold.date_from, hold.date_to)) if hold.scope == Scope.RANGE else Q()
+            perhaps_within((hold.date_from, hold.date_to)) if hold.scope == Scope.RANGE else Q()
         )
     return perhaps
+
+
+def perhaps_within(span: Span) -> Q:
+    return dated_within(span) | Q(transaction_date=None) | ~Q(former_dates=[])
 
 
 def _given(**tests: Any) -> Q:

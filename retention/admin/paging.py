@@ -1,15 +1,24 @@
 """Pages of lists that are too long to count."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
 from django.contrib.admin.views.main import PAGE_VAR
+from django.core.exceptions import EmptyResultSet
 from django.core.paginator import Paginator
-from django.db import connection
+from django.db import OperationalError, connection, transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest
+from django.utils.translation import gettext as _
+from psycopg.errors import QueryCanceled
+
+from retention import db
+from retention.errors import Refused
 
 MOST_COUNTED = 10_000
+LONGEST_SEARCH_SECONDS = 10.0
 
 
 def page_asked(request: HttpRequest) -> int:
@@ -43,15 +52,33 @@ class CappedPaginator(Paginator):  # type: ignore[type-arg]
         return MoreThan(self.most) if self.counted > self.most else self.counted
 
 
+@contextmanager
+def _in_time() -> Iterator[None]:
+    """For reading only: rolling back is what ends the limit."""
+    try:
+        with transaction.atomic():
+            limit = f"{LONGEST_SEARCH_SECONDS}s"
+            db.scalar("SELECT set_config('statement_timeout', %s, true)", limit)
+            yield
+            transaction.set_rollback(True)
+    except OperationalError as error:
+        if not isinstance(error.__cause__, QueryCanceled):
+            raise
+        raise Refused(
+            _("The search took too long and was stopped. Pick a tenant, or a range of dates.")
+        ) from error
+
+
 class OnePassPaginator(CappedPaginator):
     """Gets the count and the page's ids from one pass over an index, then reads just those rows."""
 
     @cached_property
     def _pass(self) -> tuple[int, list[Any]]:
-        if self.rows.query.is_empty():
+        try:
+            sql, params = self.rows.values("pk")[: self.most + 1].query.sql_with_params()
+        except EmptyResultSet:
             return 0, []
-        sql, params = self.rows.values("pk")[: self.most + 1].query.sql_with_params()
-        with connection.cursor() as cursor:
+        with _in_time(), connection.cursor() as cursor:
             cursor.execute(
                 f"SELECT count(*), (array_agg(id))[%s:%s] FROM ({sql}) AS found (id)",  # noqa: S608
                 (self.skipped + 1, self.skipped + self.per_page, *params),

@@ -97,12 +97,19 @@ class SearchList(ChangeList):  # type: ignore[misc]
         column = self.list_display.index(self.model_admin.sortable_by[0])
         return {column: "asc" if self.params.get(ORDER_VAR) == str(column) else "desc"}
 
+    def _turn_to(self, number: int) -> None:
+        self.page_num = number
+        self.paginator = OnePassPaginator(self.queryset, self.list_per_page, number)
+        if number > self.paginator.num_pages:  # the stock redirect would drop the search
+            self._turn_to(self.paginator.num_pages)
+
     def get_results(self, request: HttpRequest) -> None:
-        self.page_num = page_asked(request)
-        self.paginator = OnePassPaginator(self.queryset, self.list_per_page, self.page_num)
-        if self.page_num > self.paginator.num_pages:  # the stock redirect would drop the search
-            self.page_num = self.paginator.num_pages
-            self.paginator = OnePassPaginator(self.queryset, self.list_per_page, self.page_num)
+        try:
+            self._turn_to(page_asked(request))
+        except Refused as error:
+            self.form.add_error(None, str(error))
+            self.queryset: QuerySet[Any] = self.queryset.none()
+            self._turn_to(1)
         self.result_count = self.paginator.count
         self.result_list = self.paginator.shown().select_related(*self.list_select_related)
         self.multi_page = self.result_count > self.list_per_page

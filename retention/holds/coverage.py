@@ -5,9 +5,11 @@ from datetime import date, timedelta
 from typing import NamedTuple
 from uuid import UUID
 
+from django.contrib.postgres.functions import TransactionNow
 from django.db.models import Q
 
-from retention.models import Receipt, Scope, Tenant, rules
+from retention import search
+from retention.models import LegalHold, Receipt, Scope, Tenant, rules
 from retention.models.queries import ReceiptQuerySet, Rule, literal
 
 SOON = timedelta(days=30)
@@ -32,10 +34,32 @@ def of(
         return Coverage(receipts, receipts.none(), receipts.none())
     inside = Q(id__in=receipt_ids or [])
     if date_from or date_to:
-        inside |= Q(_in_range(tenant, date_from, date_to))
+        span = date_from, date_to
+        inside |= search.perhaps_within(span) & Q(_in_range(tenant, *span))
     outside = receipts.exclude(inside)
     now, soon = _free(tenant, "now()"), _free(tenant, f"(now() + interval '{SOON.days} days')")
-    return Coverage(receipts.filter(inside), outside.filter(now), outside.filter(soon).exclude(now))
+    later = outside.filter(_perhaps_freed_soon(tenant), soon).exclude(now)
+    return Coverage(receipts.filter(inside), outside.filter(now), later)
+
+
+def _perhaps_freed_soon(tenant: Tenant) -> Q:
+    """Unless a year or a hold is about to run out, only a receipt's own dates can free it."""
+    window = TransactionNow(), TransactionNow() + SOON
+    years = tenant.fiscal_years.filter(due_at__range=window)
+    if years.exists() or tenant.holds.filter(released_at__range=window).exists():
+        return Q()
+    return Q(retention_expires_at__gt=TransactionNow()) | Q(not_due_before__gt=TransactionNow())
+
+
+def covered(hold: LegalHold) -> ReceiptQuerySet:
+    """`covered_by`, without asking the rule about every receipt of the tenant."""
+    receipts = Receipt.objects.filter(tenant=hold.tenant_id)
+    if hold.scope == Scope.TENANT:
+        return receipts
+    if hold.scope == Scope.RECEIPTS:
+        return receipts.filter(placements__hold=hold)
+    itself = LegalHold.objects.filter(id=hold.id)
+    return receipts.filter(search.perhaps_covered(itself)).covered_by(hold.id)
 
 
 def _free(tenant: Tenant, at: str) -> Rule:

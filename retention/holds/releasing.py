@@ -1,17 +1,20 @@
 """Releasing a hold. The trigger on `legal_holds` queues the sweep that follows."""
 
+from collections import Counter
 from datetime import timedelta
 from typing import NamedTuple
 
 from django.conf import settings
 from django.db import IntegrityError, transaction
+from django.db.models import Count, Q
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from retention import chain, db
 from retention.audit import log
 from retention.errors import Refused
-from retention.models import LegalHold, Receipt, User, rules
+from retention.holds import coverage
+from retention.models import LegalHold, User, rules
 from retention.models.queries import Rule, literal
 from retention.outbox import queue
 from retention.text import required
@@ -32,16 +35,17 @@ def effect(hold: LegalHold) -> Effect:
     then = f"(now() + interval '{delay.total_seconds()} seconds')"
     others = f"h.id <> {literal(hold.id)} AND h.released_at IS NULL"
     tenant = literal(hold.tenant_id)
-    covered = Receipt.objects.filter(tenant=hold.tenant_id).covered_by(hold.id)
-    expired = covered.filter(Rule(lambda r: rules.expired(r, then, tenant)))
-    due = covered.filter(Rule(lambda r: rules.due(r, then, tenant)))
-    free = Rule(lambda r: f"NOT {rules.held(r, then, others)}")
-    due_count, destroyed = due.count(), due.filter(free).count()
+    expired = Q(Rule(lambda r: rules.expired(r, then, tenant)))
+    due = Q(Rule(lambda r: rules.due(r, then, tenant)))
+    free = Q(Rule(lambda r: f"NOT {rules.held(r, then, others)}"))
+    covered = coverage.covered(hold)
+    by_freedom = covered.filter(due).annotate(free=free).values_list("free").annotate(n=Count("*"))
+    counts = Counter(dict(by_freedom))
     return Effect(
-        destroyed=destroyed,
-        kept_by_other_holds=due_count - destroyed,
-        not_due=covered.count() - due_count,
-        delay=delay if destroyed or expired.filter(free).exists() else timedelta(),
+        destroyed=counts[True],
+        kept_by_other_holds=counts[False],
+        not_due=covered.count() - counts.total(),
+        delay=delay if counts[True] or covered.filter(expired, free).exists() else timedelta(),
     )
 
 

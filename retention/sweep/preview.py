@@ -1,5 +1,6 @@
 """What a sweep would destroy, and why the rest would stay. Reads the database only."""
 
+from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -8,8 +9,18 @@ from django.db.models import Case, Count, Exists, Min, OuterRef, Value, When
 from django.db.models.functions import Now
 from django.utils.translation import gettext_lazy as _
 
+from retention import db
 from retention.alerts import orphans
-from retention.models import Orphan, OrphanStatus, Receipt, Tenant, TenantStatus, rules
+from retention.models import (
+    FINAL,
+    DeletionEvent,
+    Orphan,
+    OrphanStatus,
+    Receipt,
+    Tenant,
+    TenantStatus,
+    rules,
+)
 from retention.models.queries import NOW, ReceiptQuerySet, Rule, literal
 
 
@@ -42,6 +53,8 @@ def fate_of(tenant: Tenant) -> Case:
     expired = Rule(lambda r: rules.expired(r, NOW, of_tenant))
     doubts = Orphan.objects.filter(status=OrphanStatus.OPEN) | orphans.altered()
     incident = doubts.filter(receipt_id=OuterRef("id"))
+    # Of one tenant, Postgres reads the final events once instead of looking for each.
+    gone = DeletionEvent.objects.filter(FINAL, tenant=tenant, receipt_id=OuterRef("id"))
     suspended = tenant.status == TenantStatus.SUSPENDED
     once_due = Case(
         When(Rule(lambda r: rules.held(r, NOW)), then=Value(Fate.HELD.value)),
@@ -50,7 +63,7 @@ def fate_of(tenant: Tenant) -> Case:
     )
     return Case(
         When(retention_expires_at__gt=Now(), then=Value(Fate.TERM.value)),
-        When(Rule(rules.gone), then=Value(Fate.GONE.value)),
+        When(Exists(gone), then=Value(Fate.GONE.value)),
         When(due, then=once_due),
         When(expired, then=Value((Fate.SUSPENDED if suspended else Fate.APPROVAL).value)),
         When(Rule(lambda r: _loss_unknown(r, of_tenant)), then=Value(Fate.LOSS_UNKNOWN.value)),
@@ -67,14 +80,16 @@ def _loss_unknown(r: str, tenant: str) -> str:
 
 
 def preview(tenant: Tenant) -> Preview:
-    groups = Receipt.objects.filter(tenant=tenant).values(fate=fate_of(tenant))
-    rows = list(groups.annotate(n=Count("*"), first=Min("retention_expires_at")))
-    counts = {Fate(row["fate"]): row["n"] for row in rows}
-    return Preview(
-        tenant,
-        {fate: counts[fate] for fate in Fate if fate in counts},
-        next((row["first"] for row in rows if row["fate"] == Fate.TERM), None),
-    )
+    """Most receipts are still locked, and the small index on locks counts those."""
+    receipts, now = Receipt.objects.filter(tenant=tenant), db.now()
+    with db.snapshot():
+        ended = receipts.filter(retention_expires_at__lte=now).values(fate=fate_of(tenant))
+        counts = Counter(dict(ended.annotate(n=Count("*")).values_list("fate", "n")))
+        locked = receipts.filter(retention_expires_at__gt=now).aggregate(
+            n=Count("*"), first=Min("retention_expires_at")
+        )
+    counts[Fate.TERM] += locked["n"]
+    return Preview(tenant, {fate: counts[fate] for fate in Fate if counts[fate]}, locked["first"])
 
 
 def doomed(tenant: Tenant) -> ReceiptQuerySet:

@@ -20,8 +20,8 @@ from retention.admin.exporting import ExportCsv
 from retention.admin.forms import ConsoleForm, ReasonField
 from retention.admin.pages.holds import PlaceHold
 from retention.admin.site import site
-from retention.holds import fences, placing, releasing
-from retention.models import Clock, Job, LegalHold, Receipt, Scope, SweepRun
+from retention.holds import coverage, fences, placing, releasing
+from retention.models import Clock, Job, LegalHold, Scope, SweepRun
 from retention.outbox import queue
 
 MOST_NAMED = 20
@@ -171,9 +171,7 @@ class HoldAdmin(progress.LiveAdmin):
 
 
 def _contents(hold: LegalHold) -> dict[str, Any]:
-    covered = Receipt.objects.filter(tenant=hold.tenant_id).covered_by(hold.id)
-    if hold.scope == Scope.RECEIPTS:
-        covered = Receipt.objects.filter(placements__hold=hold)
+    covered = coverage.covered(hold)
     listed = covered.order_by("reference")[:MOST_NAMED] if hold.scope == Scope.RECEIPTS else []
     gone = placing.already_gone(hold).order_by("reference")[:MOST_NAMED] if hold.found_gone else []
     return {"covered": capped(covered), "listed": _links(listed), "gone": _links(gone)}

@@ -65,7 +65,7 @@ class Sweeping(Action):
         raise NotImplementedError
 
     def effect(self, data: Data) -> list[str]:
-        count = preview.doomed(self.tenant(data)).count()
+        count = preview.preview(self.tenant(data)).count(Fate.DESTROY)
         return [
             _("Receipts that will be destroyed, for good: %(count)s.") % {"count": f"{count:,}"},
             _("The daily sweep would destroy the same ones. Holds and terms apply as always."),
