@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
@@ -23,13 +23,13 @@ class Measured:
 
 
 @contextmanager
-def installation():
+def installation(keep=None):
     """Sets Django up, so import models only inside. The database syncs to disk as in production."""
     for name in [n for n in os.environ if n.startswith(("RETENTION_", "DATABASE_URL", "EMAIL_"))]:
         del os.environ[name]
-    with tempfile.TemporaryDirectory(prefix="retention-bench-") as home:
+    with _home(keep) as home:
         os.environ.update(
-            RETENTION_HOME=home,
+            RETENTION_HOME=str(home),
             DJANGO_SETTINGS_MODULE="retention_console.settings",
             NO_GCE_CHECK="true",
         )
@@ -38,12 +38,9 @@ def installation():
         from django.conf import settings
         from django.db import connection
 
-        database = connection.settings_dict
-        host = quote(database["HOST"], safe="")
+        _connect(connection.settings_dict["NAME"])
         os.environ.update(
-            DATABASE_URL=f"postgres://{database['USER']}@/{database['NAME']}?host={host}",
-            RETENTION_STORAGE=settings.RETENTION_STORAGE,
-            SECRET_KEY=settings.SECRET_KEY,
+            RETENTION_STORAGE=settings.RETENTION_STORAGE, SECRET_KEY=settings.SECRET_KEY
         )
         try:
             yield
@@ -52,27 +49,85 @@ def installation():
             settings.EMBEDDED_POSTGRES.stop()
 
 
+def _home(keep):
+    """Benchmarks empty their database, so they take no folder that they did not make."""
+    if keep is None:
+        return tempfile.TemporaryDirectory(prefix="retention-bench-")
+    mark = keep / "made-by-benchmarks"
+    if not mark.exists() and keep.exists() and (keep.is_file() or any(keep.iterdir())):
+        raise SystemExit(f"{keep} is not empty, and the benchmarks did not make it.")
+    keep.mkdir(mode=0o700, parents=True, exist_ok=True)
+    mark.touch()
+    return nullcontext(keep.resolve())
+
+
+def _connect(name):
+    from django.db import connection
+
+    connection.close()
+    database = connection.settings_dict
+    database["NAME"] = name
+    host = quote(database["HOST"], safe="")
+    os.environ["DATABASE_URL"] = f"postgres://{database['USER']}@/{name}?host={host}"
+
+
+@contextmanager
+def database(name, fill):
+    """Another database, which `fresh_bucket` leaves alone. It gets its name once it is full."""
+    from django.db import connection
+
+    from retention import db
+
+    def execute(statement):
+        with connection.cursor() as cursor:
+            cursor.execute(statement)
+
+    usual = connection.settings_dict["NAME"]
+    try:
+        if not db.scalar("SELECT count(*) FROM pg_database WHERE datname = %s", name):
+            execute("DROP DATABASE IF EXISTS filling WITH (FORCE)")
+            execute("CREATE DATABASE filling")
+            _connect("filling")
+            manage("migrate")
+            fill()
+            _connect(usual)
+            execute(f"ALTER DATABASE filling RENAME TO {name}")
+        _connect(name)
+        manage("migrate")
+        yield
+    finally:
+        _connect(usual)
+
+
 @contextmanager
 def fresh_bucket(**config):
     """An empty database, and a test server in its own process as the store."""
-    from django.conf import settings
     from django.db import connection
 
     from retention import store
     from tests.factories import triggers_off
-    from tests.gcs_server import GcsProcess
 
     ours = [
         t for t in connection.introspection.table_names() if not t.startswith(("django_", "auth_"))
     ]
     with triggers_off() as cursor:
         cursor.execute(f"TRUNCATE {', '.join(ours)} CASCADE")
+    with bucket(**config) as server:
+        store.claimed()
+        yield server
+
+
+@contextmanager
+def bucket(**config):
+    from django.conf import settings
+
+    from tests.gcs_server import GcsProcess
+
     with GcsProcess(**config) as server:
         where = {"RETENTION_STORAGE": f"gs://{server.bucket}", "STORAGE_EMULATOR_HOST": server.url}
         os.environ.update(where)
         for name, value in where.items():
             setattr(settings, name, value)
-        store.claimed()
         yield server
 
 

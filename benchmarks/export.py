@@ -20,7 +20,7 @@ STOCK_ROWS = 200_000  # it holds every row in memory
 
 
 def run(scale):
-    with bench.fresh_bucket():
+    with crowd.seeded(scale):
         _csv(int(5_000_000 * scale))
     with bench.fresh_bucket(), tempfile.TemporaryDirectory() as folder:
         _pack(int(500_000 * scale), Path(folder))
@@ -33,7 +33,7 @@ def _timed(work):
 
 
 def _csv(count):
-    crowd.seed(count, user := operator())
+    user = operator()
     everything = Receipt.objects.order_by(*NEWEST_FIRST)
     some = everything[:STOCK_ROWS]
 
