@@ -17,6 +17,7 @@ from django.db.models import (
     Max,
     Min,
     Q,
+    QuerySet,
     Value,
     When,
 )
