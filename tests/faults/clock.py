@@ -38,12 +38,13 @@ class Clock:
 
 @contextmanager
 def movable_clock():
-    database, clock = connection.settings_dict["NAME"], Clock()
+    clock = Clock()
+    alter = f"ALTER ROLE CURRENT_USER IN DATABASE {connection.settings_dict['NAME']}"
     defaults = sql(DEFAULTS, list(SHIFTED))
     sql("CREATE SCHEMA shifted")
     clock.set(clock())
     _set_defaults((table, column, SHIFTED[real]) for table, column, real in defaults)
-    sql(f"ALTER DATABASE {database} SET search_path = public, shifted, pg_catalog")
+    sql(f"{alter} SET search_path = public, shifted, pg_catalog")
     connection.close()
     try:
         # CURRENT_TIMESTAMP is a keyword for the same function, and no search path reaches it.
@@ -51,7 +52,7 @@ def movable_clock():
             yield clock
     finally:
         connection.close()
-        sql(f"ALTER DATABASE {database} RESET search_path; SET search_path = public")
+        sql(f"{alter} RESET search_path; SET search_path = public")
         _set_defaults(defaults)
         sql("DROP SCHEMA shifted CASCADE; SELECT setval('store_booked_until', 0)")
 

@@ -138,14 +138,13 @@ class Bench:
         if status == pytest.ExitCode.OK:
             return not guard.place, f"{'SURVIVED' if guard.place else 'passes':9} {guard.name}"
         caught = bool(guard.place and failure and failure.when == "call")
-        how = (
-            f"{failure.head_line}: {_error_type(failure)}" if failure else f"pytest says {status!r}"
-        )
+        how = f"{failure.head_line}: {_message(failure)}" if failure else f"pytest says {status!r}"
         return caught, f"{'caught' if caught else 'BROKEN':9} {guard.name} ({how})"
 
     def test(self, tree, tests):
         for name in [name for name in sys.modules if name.partition(".")[0] in OURS]:
             del sys.modules[name]
+        multiprocessing.current_process().daemon = False  # some tests fork in their turn
         os.chdir(tree)
         sys.path[0] = str(tree)
         os.environ.update(CLONE_HOST=str(self.cluster.host), CLONE_NAME=tree.name)
@@ -182,8 +181,8 @@ class Chooser:
             self.failure = self.failure or report
 
 
-def _error_type(failure):
-    return failure.longrepr.reprcrash.message.partition(":")[0]
+def _message(failure):
+    return failure.longrepr.reprcrash.message.partition("\n")[0][:120]
 
 
 def check(bench, guards):

@@ -166,6 +166,7 @@ def test_a_long_bad_night_loses_nothing_and_records_each_destruction_once(
     gcs, chunks_of_two, monkeypatch
 ):
     soak = Soak(gcs)
+    command("run_sweep")  # so that each fork finds the code loaded
     with monkeypatch.context() as patch:
         patch.setattr(gcs._faults, "take", soak.unreliably(gcs._faults.take))
         try:
