@@ -14,7 +14,10 @@ from retention_console.home import absolute
 from retention_console.postgres import Cluster
 
 # The hold gate is only right under READ COMMITTED, and JIT only slows our short statements.
-SESSION_OPTIONS = r"-c default_transaction_isolation=read\ committed -c jit=off"
+# Cursors are read to the end: planned for their first rows, they would walk a whole table by id.
+SESSION_OPTIONS = (
+    r"-c default_transaction_isolation=read\ committed -c jit=off -c cursor_tuple_fraction=1"
+)
 DEMO_HONOURS = ("DEBUG", "RETENTION_RELEASE_DELAY_MINUTES")
 
 
