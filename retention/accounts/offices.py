@@ -45,9 +45,9 @@ def waiting_for(user_ids: Collection[UUID]) -> QuerySet[Tenant]:
     return _run_by(user_ids).filter(suspended_by_withdrawal=True)
 
 
-def revive(user: User) -> None:
+def revive(user: User, actor: User | None) -> None:
     for tenant in _each_locked(waiting_for([user.id])):
-        editing.set_tenant(tenant, status=TenantStatus.ACTIVE, actor=user)
+        editing.set_tenant(tenant, status=TenantStatus.ACTIVE, actor=actor)
 
 
 def close(user_ids: Collection[UUID], actor: User | None) -> None:

@@ -4,6 +4,7 @@ Both take the user as read when the proof was checked. Proof is the password wit
 a mailed link, or a Firebase ID token. An address alone is none.
 """
 
+from contextlib import suppress
 from datetime import datetime, timedelta
 
 from django.conf import settings
@@ -22,6 +23,7 @@ from retention.accounts import (
     sessions,
     withdrawing,
 )
+from retention.audit import seals
 from retention.errors import Refused
 from retention.models import Erasure, Job, LegalHold, ReturnLink, User
 from retention.outbox import queue
@@ -45,13 +47,21 @@ def restore(seen: User, firebase_uid: str | None = None) -> User:
         if firebase_uid and firebase_uid != user.firebase_uid:
             errands.owe(queue.DELETE_IDENTITIES, [user], "firebase_uid")
             user.firebase_uid = firebase_uid
-        user.deleted_at = None
-        user.save(update_fields=["deleted_at", "firebase_uid"])
-        sessions.end([user.id])
-        ReturnLink.objects.filter(user=user).delete()
-        offices.revive(user)
-        roles.note("deletion.canceled", user, user)
+        reinstate(user, user)
+        queue.enqueue(queue.SEAL, subject_id=user.id)
+    with suppress(StoreError):  # they are back anyway, and the seal stays owed
+        seals.seal(None)  # or a restored database would erase them
     return user
+
+
+def reinstate(user: User, actor: User | None) -> None:
+    """Under the "roles" lock, for a withdrawn user whose row the caller has locked."""
+    user.deleted_at = None
+    user.save(update_fields=["deleted_at", "firebase_uid"])
+    sessions.end([user.id])
+    ReturnLink.objects.filter(user=user).delete()
+    offices.revive(user, actor)
+    roles.note("deletion.canceled", user, actor)
 
 
 def start_anew(seen: User, firebase_uid: str | None = None) -> User:

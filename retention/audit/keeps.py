@@ -1,4 +1,4 @@
-"""The holds and terms that a seal records, and which of them a database has since lost.
+"""What a seal records besides the head of its chain, and what of it a database has since lost.
 
 A seal can never be erased, so only ids, dates and fixed words go in.
 """
@@ -9,12 +9,15 @@ from datetime import date
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from retention import chain, db
+from retention.audit import log, shelf
 from retention.models import (
     AuditEntry,
+    Erasure,
     FiscalYear,
+    Import,
     LegalHold,
     Loss,
     Receipt,
@@ -27,7 +30,10 @@ from retention.models import (
 Facts = dict[str, Any]
 
 # Part of the seal's format: docs/seals.md lists them.
-_TENANT = ("kind", "year_end_month", "year_end_day", "term_years", "status", "requires_approval")
+_TENANT = (
+    *("kind", "year_end_month", "year_end_day", "term_years"),
+    *("status", "suspended_by_withdrawal", "requires_approval"),
+)
 _HOLD = ("id", "account_id", "scope", "date_from", "date_to", "placed_at", "released_at")
 _YEAR = ("starts_on", "ends_on", "loss", "extension_months")
 
@@ -51,8 +57,32 @@ def present(tenant_id: UUID | None) -> Facts:
                 {"id": r.id, "keep_until": r.keep_until, "dates": sorted(set(r.term_dates))}
                 for r in singled_out.filter(tenant=tenant_id).order_by("id").iterator()
             ],
+            "withheld": _withheld(tenant_id),
         }
+    else:
+        pending = Erasure.queue.pending().order_by("id").values("id", "deleted_at")
+        keeps |= {"withdrawals": list(pending), "erased": _newly_erased()}
     return dict(json.loads(chain.canonical(keeps)))
+
+
+def _withheld(tenant_id: UUID) -> Facts:
+    imports = _ids(Import.objects.filter(tenant=tenant_id, withheld=True))
+    singly = Receipt.objects.filter(tenant=tenant_id, withheld=True).exclude(batch__in=imports)
+    return {"imports": imports, "receipts": _ids(singly)}
+
+
+def _ids(rows: QuerySet[Any]) -> list[UUID]:
+    return list(rows.order_by("id").values_list("id", flat=True))
+
+
+def _newly_erased() -> list[UUID]:
+    """Since the last seal of an earlier head, so that no seal has to list everyone."""
+    earlier = shelf.recorded(None).filter(sequence__lt=log.head(None)[0]).defer("text").first()
+    since = earlier.sequence if earlier and in_log(earlier) else 0
+    entries = AuditEntry.objects.filter(
+        tenant=None, sequence__gt=since, event="account.deletion.executed"
+    )
+    return sorted(entries.values_list("subject_id", flat=True))
 
 
 def _facts(row: object, names: tuple[str, ...]) -> Facts:
@@ -76,6 +106,8 @@ class Lost:
     tenant: Facts = field(default_factory=dict)
     years: list[Facts] = field(default_factory=list)
     receipts: list[Facts] = field(default_factory=list)
+    withheld_imports: list[UUID] = field(default_factory=list)
+    withheld_receipts: list[UUID] = field(default_factory=list)
 
     def __bool__(self) -> bool:
         return any(vars(self).values())
@@ -95,6 +127,10 @@ def lost(seal: Seal) -> Lost:
         found.tenant = _settings_lost(keeps["tenant"], seal.tenant_id, forked)
         found.years = [year for year in keeps["years"] if _year_lost(year, years, seal, forked)]
         found.receipts = _receipts_lost(keeps["receipts"])
+    if forked and (withheld := keeps.get("withheld")):  # otherwise a void is free to be undone
+        shown = Q(tenant=seal.tenant_id, withheld=False)
+        found.withheld_imports = _ids(Import.objects.filter(shown, id__in=withheld["imports"]))
+        found.withheld_receipts = _ids(Receipt.objects.filter(shown, id__in=withheld["receipts"]))
     return found
 
 
@@ -138,9 +174,18 @@ def _settings_lost(sealed: Facts, tenant_id: UUID, forked: bool) -> Facts:
     names = ["term_years"] if now["term_years"] < sealed["term_years"] else []
     if forked:  # otherwise these are free to change
         names += ["year_end_month", "year_end_day"]
-        names += ["status"] if sealed["status"] == TenantStatus.SUSPENDED else []
+        names += _status_lost(sealed, dict(now))
         names += ["requires_approval"] if sealed["requires_approval"] else []
     return {name: sealed[name] for name in names if dict(now)[name] != sealed[name]}
+
+
+def _status_lost(sealed: Facts, now: Facts) -> list[str]:
+    if sealed["status"] == TenantStatus.ACTIVE:
+        return []
+    if now["status"] != TenantStatus.SUSPENDED:
+        return ["status"]
+    # Closing it would let it be swept. But no officer's return may undo an operator's decision.
+    return ["suspended_by_withdrawal"] if sealed.get("suspended_by_withdrawal") is False else []
 
 
 def overlapping(sealed: Facts, years: list[FiscalYear]) -> list[FiscalYear]:

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from datetime import date
 from uuid import UUID, uuid5
 
+from django.db.models import Q
 from django.utils.translation import gettext as _
 
-from retention import corrections, db, proof, store
+from retention import corrections, db, proof, store, voiding
+from retention.accounts import erasing
 from retention.alerts import dead_letters
 from retention.audit import keeps, log, seals, shelf, survey
 from retention.audit.keeps import Facts
@@ -16,6 +18,7 @@ from retention.holds import placing
 from retention.models import (
     FiscalYear,
     HoldPlacement,
+    Import,
     Job,
     LegalHold,
     Loss,
@@ -27,6 +30,7 @@ from retention.models import (
     User,
 )
 from retention.outbox import queue
+from retention.sealing import people
 from retention.storage.errors import StoreError
 from retention.tenants import editing, extending, shaping
 
@@ -39,12 +43,20 @@ class Review:
     entries: int  # that the database has
     fork: proof.Fork | None  # its `entry` is not known yet
     absent_receipts: int  # that the seal names and the database lacks
+    accounts: people.People
 
 
 def reviews(chains: Sequence[UUID | None]) -> list[Review | Diverged]:
     """One for each chain that disagrees with its seals, or whose seal can't be read."""
     store.verified()
-    return [_review_or_error(tenant_id) for tenant_id in survey.disagreements(chains)]
+    # The system's goes last: what becomes of an officer changes tenants.
+    in_order = sorted(survey.disagreements(chains), key=lambda tenant_id: tenant_id is None)
+    return [_review_or_error(tenant_id) for tenant_id in in_order]
+
+
+def unvouched() -> people.People:
+    """The withdrawals, when no seal is ahead of the log to say who has come back since."""
+    return people.People() if survey.disagreements([None]) else people.compare([])
 
 
 def _review_or_error(tenant_id: UUID | None) -> Review | Diverged:
@@ -59,7 +71,9 @@ def _review_or_error(tenant_id: UUID | None) -> Review | Diverged:
         named.update(*(hold["receipts"] for hold in last.said.keeps["holds"]))
         absent = len(named) - Receipt.objects.filter(id__in=named).count()
         fork = _fork(sealed) if lost.history else None
-        return Review(last, lost, survey.is_lost(tenant_id), log.head(tenant_id)[0], fork, absent)
+        accounts = people.People() if tenant_id else people.compare(sealed)
+        entries = log.head(tenant_id)[0]
+        return Review(last, lost, survey.is_lost(tenant_id), entries, fork, absent, accounts)
 
 
 def _fork(sealed: list[Seal]) -> proof.Fork:
@@ -74,11 +88,14 @@ def put_back(review: Review) -> proof.Fork | None:
     """Safe to repeat: the tenant's sweep refuses until the seal at the end has been written."""
     tenant_id = review.seal.tenant_id
     store.claimed()
-    with db.locked("hold", tenant_id):
+    with db.locked("hold", tenant_id) if tenant_id else erasing.exclusively():
         if tenant_id:
             _terms(_tenant(tenant_id, review), review.lost)
+            _withhold(review.lost)
         for sealed in review.lost.holds:
             _hold(sealed, review.seal)
+        if review.accounts:
+            people.put_back(review.accounts)
         fork = _record(review)
     with db.snapshot():
         said = seals.compose(tenant_id, review.seal, *([fork] if fork else []))
@@ -126,8 +143,9 @@ def _tenant(tenant_id: UUID, review: Review) -> Tenant:
         id=tenant_id, defaults={**facts, "slug": slug, "name": slug}
     )
     settings = {} if made else dict(review.lost.tenant)
-    year_end = {name: settings.pop(name) for name in list(settings) if name.startswith("year_end")}
-    Tenant.objects.filter(id=tenant_id).update(**year_end)
+    direct = ("year_end_month", "year_end_day", "suspended_by_withdrawal")
+    columns = {name: settings.pop(name) for name in direct if name in settings}
+    Tenant.objects.filter(id=tenant_id).update(**columns)
     return editing.set_tenant(tenant, **settings)
 
 
@@ -166,6 +184,24 @@ def _receipt(sealed: Facts) -> None:
     if longer:
         reason = _("Put back from a seal, after a restore.")
         corrections.record_versions([row], "receipt.kept", reason, None, until=until)
+
+
+def _withhold(lost: keeps.Lost) -> None:
+    """All of it now, not through the outbox: nothing may be shown once the review is over."""
+    reason = _("Put back from a seal, after a restore.")
+    for batch in Import.objects.filter(id__in=lost.withheld_imports):
+        Job.objects.filter(kind=queue.VOID_IMPORT, subject_id=batch.id).delete()  # overtaken
+        batch.void_reason, batch.withheld = batch.void_reason or reason, True
+        batch.save(update_fields=["void_reason", "withheld"])
+        _withhold_receipts(Q(batch=batch), batch.void_reason)
+        log.record(batch.tenant_id, "import.voided", batch.id, None, withheld=True)
+    _withhold_receipts(Q(id__in=lost.withheld_receipts), reason)
+
+
+def _withhold_receipts(which: Q, reason: str) -> None:
+    shown = Receipt.objects.filter(which, withheld=False).not_gone().order_by("id")
+    while rows := list(shown.select_for_update()[: voiding.CHUNK]):
+        corrections.set_void(rows, reason, None, voided=True, withheld=True, void_reason=reason)
 
 
 def _hold(sealed: Facts, seal: Seal) -> None:

@@ -10,7 +10,7 @@ from retention.classifier import Diverged
 from retention.errors import Refused
 from retention.management.base import RetentionCommand
 from retention.models import Scope
-from retention.sealing import restoring
+from retention.sealing import people, restoring
 from retention.sealing.restoring import Review
 from retention.tenants import lookup
 
@@ -18,10 +18,11 @@ WARNING = (
     "A fork is recorded for good, and sweeps resume."
     " If nobody restored the database, stop and find out who altered it."
 )
+RESTART = "These erasures are put off. If nobody restored the database, there is no need."
 
 
 class Command(RetentionCommand):
-    help = "Show what the seals know and the database doesn't, and put the holds and terms back."
+    help = "Show what the seals know and the database doesn't, and put it back."
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         self.add_tenants_argument(parser)
@@ -38,21 +39,25 @@ class Command(RetentionCommand):
             self.out.print(seals.label(review.seal.tenant_id), style="bold")
             for line in _describe(review):
                 self.out.print(f"  {line}")
-        if not found:
+        unvouched = people.People() if named else restoring.unvouched()
+        for line in _accounts(unvouched):
+            self.out.print(line)
+        if not found and not unvouched:
             self.out.print("The database agrees with the seals. There is nothing to put back.")
         elif options["dry_run"]:
             self.out.print("Dry run: nothing was changed.")
-        elif reviews:
-            self.require_consent()
+        elif reviews or unvouched:
+            self.require_consent(WARNING if reviews else RESTART)
+            people.put_back(unvouched)
             self.put_back(reviews)
         if unreadable := [str(each) for each in found if isinstance(each, Diverged)]:
             raise Refused(" ".join(unreadable))
 
-    def require_consent(self) -> None:
+    def require_consent(self, warning: str) -> None:
         """Unlike other commands, this one takes no terminal as no answer."""
         if self.interactive and not sys.stdin.isatty():
             raise Refused("Nothing was changed. Run this on a terminal, or give --noinput.")
-        self.confirm(WARNING)
+        self.confirm(warning)
 
     def put_back(self, reviews: list[Review]) -> None:
         for review in reviews:
@@ -86,11 +91,24 @@ def _describe(review: Review) -> Iterator[str]:
     for receipt in lost.receipts:
         until = f"kept until {receipt['keep_until']}, " if receipt["keep_until"] else ""
         yield f"Receipt {receipt['id']}: {until}dated {', '.join(receipt['dates'])}"
+    yield from (f"Import {key}: withheld" for key in lost.withheld_imports)
+    yield from (f"Receipt {key}: withheld" for key in lost.withheld_receipts)
+    yield from _accounts(review.accounts)
     if review.absent_receipts:
         yield (
             f"Receipts that the seal names and the database lacks: {review.absent_receipts:,}."
             " If you import them again, hold or keep them again too."
         )
+
+
+def _accounts(found: people.People) -> Iterator[str]:
+    for keys, fate in (
+        (found.returned, "came back, so the withdrawal is cancelled"),
+        (found.erased, "was erased, and is erased again unless held"),
+        (found.withdrew_again, "withdrew again, so the grace runs from then"),
+        (found.in_doubt, "no seal tells whether they came back, so the grace starts again"),
+    ):
+        yield from (f"Account {key}: {fate}" for key in keys)
 
 
 def _extent(hold: Facts) -> str:
