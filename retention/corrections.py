@@ -1,11 +1,11 @@
 """Changing what is said about a stored receipt. Each change is a new version, with a reason.
 
-Nothing here touches the store or shortens a term. Triggers keep a receipt's former dates, and
-with them its old term and holds; the outbox moves the lock and puts up the fences.
+Nothing here shortens a term. Triggers keep a receipt's former dates, and with them its old term and
+holds. The outbox moves the lock and puts up the fences, unless a disposal has already begun.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from copy import copy
 from datetime import date, datetime
 from decimal import Decimal
@@ -17,19 +17,22 @@ from django.db.models import Max, Q
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 
-from retention import db, terms
+from retention import db, objects, slices, terms
 from retention.audit import log
+from retention.classifier import Classifier
 from retention.errors import Refused
 from retention.holds import fences
 from retention.intake import values
 from retention.models import Clock, LegalHold, Receipt, ReceiptVersion, User
 from retention.outbox import queue
+from retention.storage.errors import StoreError
 from retention.tenants import extending
 from retention.tenants.calendar import Calendar
 from retention.text import required
 
 DATES = ("transaction_date", "received_on")
 CORRECTABLE = (*DATES, "amount", "counterparty", "document_type", "note")
+LONGEST_WAIT_SECONDS = 20
 
 
 class Effect(NamedTuple):
@@ -52,9 +55,12 @@ def correct(
 ) -> Effect:
     """`version` is the one that the person was looking at. Details left out stay as they are."""
     reason = required(reason, _("A correction needs a reason."))
+    _notice_if_deleted(receipt)
     with _editing(receipt) as row:
         effect = _apply(row, details, version)
         record_versions([row], "receipt.corrected", reason, actor, fields=list(effect.changes))
+    if row.disposal_intent_at and effect.longer_lock:
+        _overtake_disposal(row, actor)
     return effect
 
 
@@ -69,12 +75,42 @@ def preview(receipt: Receipt, details: Mapping[str, Any], *, version: int) -> Ef
 def keep(receipt: Receipt, until: date, reason: str, actor: User | None = None) -> datetime:
     """Keep it through that day, and return when its lock will end."""
     reason = required(reason, _("Keeping a receipt longer needs a reason."))
+    _notice_if_deleted(receipt)
     with _editing(receipt) as row:
         ends = kept_until(row, until)
         row.keep_until = until
         row.save(update_fields=["keep_until"])  # a trigger does the rest
         record_versions([row], "receipt.kept", reason, actor, until=until)
+    if row.disposal_intent_at:
+        _overtake_disposal(row, actor)
     return ends
+
+
+def _notice_if_deleted(receipt: Receipt) -> None:
+    """Record a dead sweeper's delete first, so that its evidence names the approval it had."""
+    if begun := list(Receipt.objects.filter(id=receipt.id).exclude(disposal_intent_at=None)):
+        objects.failures(receipt.tenant_id, objects.look_up(begun, Classifier()))
+
+
+def _overtake_disposal(row: Receipt, actor: User | None) -> None:
+    """A delete may be on the wire, so nothing is promised until the store has the longer lock."""
+    # What fails stays in the outbox, and may be another receipt's trouble: the row tells.
+    with suppress(slices.Deferred, StoreError, Refused), slices.limited_to(LONGEST_WAIT_SECONDS):
+        extending.extend_and_wait(row.tenant, actor)
+    left = Receipt.objects.filter(id=row.id).not_gone().first()
+    if left is None:
+        raise _gone()
+    if left.disposal_intent_at:
+        raise Refused(
+            _(
+                "The change is recorded, but this receipt's disposal had begun and the store has "
+                "not confirmed the longer lock. The worker keeps trying. Check its page later."
+            )
+        )
+
+
+def _gone() -> Refused:
+    return Refused(_("This receipt is gone: it was destroyed or lost."))
 
 
 def kept_until(receipt: Receipt, day: date) -> datetime:
@@ -119,6 +155,7 @@ def restore(receipt: Receipt, reason: str, actor: User | None = None) -> None:
 
 def set_void(rows: Sequence[Receipt], reason: str, actor: User | None, **flags: Any) -> None:
     """For receipts of one tenant, whose rows the caller has locked."""
+    flags.setdefault("by_import", "")  # a decision on the receipt itself outlasts its import's
     Receipt.objects.filter(id__in=[row.id for row in rows]).update(**flags)
     for row in rows:
         vars(row).update(flags)
@@ -152,7 +189,7 @@ def _editing(receipt: Receipt) -> Iterator[Receipt]:
     with db.locked("hold", receipt.tenant_id):
         row = Receipt.objects.filter(id=receipt.id).not_gone().select_for_update().first()
         if row is None:
-            raise Refused(_("This receipt is gone: it was destroyed or lost."))
+            raise _gone()
         yield row
 
 

@@ -1,5 +1,6 @@
 """Voiding a whole import, and undoing that: at once if it is small, else through the outbox."""
 
+from functools import partial
 from typing import Any
 
 from django.db.models import Q
@@ -10,6 +11,7 @@ from retention.audit import log
 from retention.errors import Refused
 from retention.models import Import, Job, Receipt, Stage, StagedImport, User
 from retention.models.queries import ReceiptQuerySet
+from retention.models.receipts import ImportVoid
 from retention.outbox import queue
 from retention.text import required
 
@@ -25,7 +27,7 @@ def void(batch: Import, reason: str, *, withhold: bool = False, actor: User | No
         Import.objects.filter(id=batch.id).update(void_reason=reason, withheld=withhold)
         if withhold:
             queue.enqueue(queue.SEAL, batch.tenant_id)  # or a restore would show it again
-        order = {"undo": False, "void_reason": reason, "withheld": withhold}
+        order = {"undo": False, "withheld": withhold}
         return _begin(batch, "import.voided", order, reason, actor)
 
 
@@ -36,7 +38,7 @@ def restore(batch: Import, reason: str, actor: User | None = None) -> bool:
         if not (was := _at_rest(batch)).void_reason:
             raise Refused(_("This import is not void."))
         Import.objects.filter(id=batch.id).update(void_reason="", withheld=False)
-        order = {"undo": True, "void_reason": was.void_reason, "withheld": was.withheld}
+        order = {"undo": True, "withheld": was.withheld}
         return _begin(batch, "import.restored", order, reason, actor)
 
 
@@ -78,7 +80,7 @@ def _begin(
 
 def _left(batch: Import, order: dict[str, Any]) -> ReceiptQuerySet:
     if order["undo"]:
-        todo = Q(void_reason=order["void_reason"], withheld=order["withheld"])
+        todo = ~Q(by_import="")
     else:
         todo = Q(withheld=False) if order["withheld"] else Q(voided=False)
     return Receipt.objects.filter(todo, batch=batch).not_gone()
@@ -86,10 +88,14 @@ def _left(batch: Import, order: dict[str, Any]) -> ReceiptQuerySet:
 
 def _apply(left: ReceiptQuerySet, order: dict[str, Any], actor: User | None) -> None:
     rows, reason = list(left.order_by("id").select_for_update()), order["reason"]
+    change = partial(corrections.set_void, reason=reason, actor=actor)
     if order["undo"]:
-        corrections.set_void(rows, reason, actor, voided=False, withheld=False, void_reason="")
+        voided = [row for row in rows if row.by_import == ImportVoid.VOIDED]
+        void_before = [row for row in rows if row.by_import == ImportVoid.WITHHELD]
+        change(voided, voided=False, withheld=False, void_reason="")
+        change(void_before, withheld=False)
         return
     fresh, void_before = [r for r in rows if not r.voided], [r for r in rows if r.voided]
     flags = {"voided": True, "withheld": order["withheld"]}
-    corrections.set_void(fresh, reason, actor, void_reason=reason, **flags)
-    corrections.set_void(void_before, reason, actor, **flags)
+    change(fresh, by_import=ImportVoid.VOIDED, void_reason=reason, **flags)
+    change(void_before, by_import=ImportVoid.WITHHELD, **flags)

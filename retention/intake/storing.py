@@ -42,6 +42,7 @@ from retention.models import (
     Tenant,
     User,
 )
+from retention.models.receipts import ImportVoid
 from retention.outbox import queue
 from retention.storage.errors import PreconditionFailed, StoreError
 from retention.storage.protocol import Change, Ref, StoredObject, Upload
@@ -197,10 +198,18 @@ class Intake:
             "never_locked": not locked,
         }
 
+    def _void(self) -> dict[str, Any]:
+        """The import's flags, if it was voided meanwhile. The caller's lock keeps them still."""
+        batch = self.batch and Import.objects.filter(id=self.batch.id).first()
+        if not (batch and batch.void_reason):
+            return {}
+        return {"voided": True, "withheld": batch.withheld, "void_reason": batch.void_reason}
+
     def _record(self, items: list[_Item], terms: Terms) -> None:
         receipts, versions = [], []
-        receipt = Receipt()
-        version = ReceiptVersion(number=1, created_by_id=self.actor.id if self.actor else None)
+        void, actor_id = self._void(), self.actor.id if self.actor else None
+        receipt = Receipt(by_import=ImportVoid.VOIDED if void else "", **void)
+        version = ReceiptVersion(number=1, created_by_id=actor_id, **void)
         for item in items:
             document, columns = item.document, self._columns(item, terms)
             columns["generation"] = cast(Place, document.place).generation
@@ -275,4 +284,5 @@ def _stored(receipt: Receipt, version: ReceiptVersion) -> log.Entry:
     )
     digest, expiry = version.digest(receipt.reference), receipt.retention_expires_at
     details = {"digest": digest, "object": obj, "expires_at": expiry}
-    return log.Entry("receipt.stored", receipt.id, details)
+    void = {"withheld": receipt.withheld} if receipt.voided else {}
+    return log.Entry("receipt.stored", receipt.id, details | void)

@@ -3,11 +3,13 @@ from decimal import Decimal
 
 import pytest
 
-from retention import corrections, originals, slices, tasks, voiding
+from retention import corrections, originals, packs, slices, tasks, voiding
 from retention.access import Access
 from retention.errors import Refused
+from retention.intake import importing, reading, storing
 from retention.models import AuditEntry, Import, Receipt, ReceiptVersion
 from retention.search import Criteria, search
+from tests.exports.support import everything_in, export
 from tests.tenants.support import OLD, dates, due, stored
 
 EVERYONE = Access(operator=True)
@@ -102,3 +104,35 @@ def test_a_large_import_is_voided_in_slices_and_each_receipt_once(gcs, tenant, m
     assert flags(batch) == [("Wrong tenant", True)] * 5
     assert AuditEntry.objects.filter(event="receipt.voided").count() == 5
     assert not voiding.in_progress(batch)
+
+
+def test_undoing_an_imports_void_takes_back_only_what_it_did_whatever_the_reasons(gcs, tenant):
+    batch = Import.objects.create(tenant=tenant)
+    card, duplicate, since, _other = stored(gcs, tenant, OLD, 4, batch=batch)
+    corrections.void(card, "Mistake", withhold=True)
+    corrections.void(duplicate, "Mistake")
+    voiding.void(batch, "Mistake", withhold=True)
+    corrections.restore(since, "This one is ours")
+    corrections.void(since, "Mistake", withhold=True)
+    voiding.restore(batch, "Right tenant")
+    assert flags(batch) == [("Mistake", True), ("Mistake", False), ("Mistake", True), ("", False)]
+
+
+def test_a_receipt_that_arrives_after_its_imports_void_takes_its_flags(
+    tenant, tmp_path, monkeypatch
+):
+    (tmp_path / "20240401_Secret_100.pdf").write_text("%PDF-")
+    with monkeypatch.context() as patch, reading.plan(tenant, None, tmp_path, may_adopt=False) as p:
+        patch.setattr(storing.Intake, "_record", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            importing.run(p)
+    voiding.void(batch := Import.objects.get(), "Wrong tenant", withhold=True)
+    assert storing.finish_pending(tenant) == 1
+    assert flags(batch) == [("Wrong tenant", True)]
+    export(tenant, tmp_path / "withheld")
+    assert packs.verify(tmp_path / "withheld").problems == []
+    assert "Secret" not in everything_in(tmp_path / "withheld")
+    voiding.restore(batch, "Right tenant")
+    assert flags(batch) == [("", False)]
+    export(tenant, tmp_path / "shown")
+    assert packs.verify(tmp_path / "shown").problems == []

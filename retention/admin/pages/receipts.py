@@ -184,7 +184,7 @@ def _keeping(reach: Access, receipt: Receipt) -> dict[str, Any]:
     return {
         "fate": capfirst(fate.label),
         "tone": _TONES.get(fate, "info"),
-        "derivation": derivation.splitlines(),
+        "derivation": [] if fate == Fate.GONE else derivation.splitlines(),
         "held": row.held().exists(),
         "holds": holds.order_by("placed_at"),
     }
