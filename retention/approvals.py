@@ -1,7 +1,7 @@
 """Disposal approval: for a tenant that requires it, expired receipts wait for a named person."""
 
 from collections.abc import Iterator
-from datetime import date
+from datetime import date, datetime
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -20,14 +20,24 @@ from django.db.models import (
     When,
 )
 from django.db.models.functions import Concat
+from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 
 from retention import db, spreadsheet
 from retention.audit import log
 from retention.errors import Refused
-from retention.models import DisposalApproval, FiscalYear, Receipt, ReceiptVersion, Tenant, User
+from retention.models import (
+    DisposalApproval,
+    FiscalYear,
+    Receipt,
+    ReceiptVersion,
+    Tenant,
+    User,
+    withholding,
+)
 from retention.models.queries import ReceiptQuerySet
 from retention.tenants.calendar import dated_in
+from retention.terms import JST
 
 COLUMNS = (
     *("id", "version", "reference", "transaction_date", "received_on", "amount", "currency"),
@@ -103,8 +113,21 @@ def download(year: FiscalYear, digest: str, actor: User) -> Iterator[bytes]:
     receipts = waiting(year)
     _require(listing(receipts), digest)
     log.record(year.tenant_id, "disposal.list_downloaded", year.id, actor, digest=digest)
-    rows = receipts.shown().annotate(version=_VERSION).order_by("transaction_date", "reference")
-    return spreadsheet.stream(chain([[COLUMNS]], db.chunks(rows.values_list(*COLUMNS), 2000)))
+    order = map(withholding.unless_withheld, ("transaction_date", "reference"))
+    rows = receipts.shown().annotate(version=_VERSION).order_by(*order, "id")
+    chunks = db.chunks(rows.values_list(*COLUMNS), 2000)
+    cells = ((map(_in_jst, row) for row in chunk) for chunk in chunks)
+    return spreadsheet.stream(chain([[_headers()]], cells))
+
+
+def _headers() -> list[str]:
+    labels = {field.name: field.verbose_name for field in Receipt._meta.fields}
+    labels |= {"id": _("receipt id"), "version": _("version")}
+    return [capfirst(str(labels[name])) for name in COLUMNS]
+
+
+def _in_jst(value: object) -> object:
+    return value.astimezone(JST) if isinstance(value, datetime) else value
 
 
 def approve(year: FiscalYear, digest: str, actor: User) -> DisposalApproval:

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 from django.db.models import Exists, Field, Model, OuterRef, Q
 from django.utils.text import capfirst
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
 from import_export.resources import ModelResource
 
 from retention.models import AuditEntry, DeletionEvent, LegalHold, Receipt, ReceiptVersion
@@ -76,7 +77,12 @@ class Corrections(Table):
 
 class DeletionEvents(Table):
     name = "deletion_events"
-    labels = {"receipt_id": _("receipt id")}
+    labels = {
+        "receipt_id": _("receipt id"),
+        "run_id": pgettext_lazy("column of ids", "sweep run"),
+        "approval_id": pgettext_lazy("column of ids", "approval"),
+        "hold_id": pgettext_lazy("column of ids", "hold"),
+    }
     withheld = Q(Exists(Receipt.objects.filter(withheld=True, id=OuterRef("receipt_id"))))
     despite_withholding = {"tenant__slug", "id", "receipt_id", "occurred_at", "gcs_delete_status"}
 
@@ -92,7 +98,12 @@ class DeletionEvents(Table):
 
 class Holds(Table):
     name = "holds"
-    labels = {"placed_by__email": _("placed by"), "released_by__email": _("released by")}
+    labels = {
+        "date_from": pgettext_lazy("dates that a hold covers", "from"),
+        "date_to": pgettext_lazy("dates that a hold covers", "to"),
+        "placed_by__email": _("placed by"),
+        "released_by__email": _("released by"),
+    }
 
     class Meta:
         model = LegalHold

@@ -28,6 +28,7 @@ from retention.models import (
     ReceiptVersion,
     Scope,
     rules,
+    withholding,
 )
 from retention.models.queries import Rule
 from retention.packs import layout
@@ -54,11 +55,6 @@ def _write_lines(file: IO[bytes], cells: QuerySet[Any, Any], options: str = "") 
         file.writelines(b"\n".join(chunk) + b"\n" for chunk in chunks)
 
 
-def _unless_withheld(name: str) -> Case:
-    """Even its place in the order would tell something of a withheld receipt."""
-    return Case(When(withheld=False, then=name))
-
-
 class _Snapshot:
     def __init__(self, pack: Pack, root: Path) -> None:
         self.pack, self.root, own = pack, root, Q(tenant=pack.tenant_id)
@@ -66,7 +62,7 @@ class _Snapshot:
         if pack.ranged and (inspected := SCOPES[AuditEntry].inspector):
             span = pack.date_from, pack.date_to
             inside, self.in_full = own & dated_within(span), inspected(pack.tenant_id, span)
-        order = map(_unless_withheld, ("transaction_date", "reference"))
+        order = map(withholding.unless_withheld, ("transaction_date", "reference"))
         self.receipts = Receipt.objects.filter(inside).order_by(*order, "id")
         self.events = DeletionEvent.objects.filter(inside).order_by("occurred_at", "id")
         self.entries = AuditEntry.objects.filter(self.in_full).order_by("sequence")

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any, NoReturn
 
 from django.apps import apps
-from django.db.models import Case, Field, Model, TextField, Value, When
+from django.db.models import Case, Field, Model, QuerySet, TextField, Value, When
 from django.db.models.functions import Cast
 from django.db.models.query import ModelIterable
 
@@ -33,6 +33,26 @@ def column(field: "Field[Any, Any]") -> Case:
     """A hidden column, as SQL. The id stands in for the reference."""
     blank = Cast("id", TextField()) if field.name == "reference" else Value(_blank(field), field)
     return Case(When(withheld=True, then=blank), default=field.name, output_field=field)
+
+
+def unless_withheld(name: str) -> Case:
+    """A column to sort by. Even its place in the order would tell something of a withheld one."""
+    return Case(When(withheld=False, then=name))
+
+
+def last(rows: "QuerySet[Any]") -> "QuerySet[Any]":
+    """Receipts newest first, and then the withheld by id. No index holds this order."""
+    day = unless_withheld("transaction_date").desc(nulls_last=True)
+    return rows.order_by("withheld", day, "-id")
+
+
+def apart(rows: "QuerySet[Any]") -> "list[QuerySet[Any]]":
+    """Receipts that are newest first, in the order of `last`, as parts that indexes do hold."""
+    withheld = rows.filter(withheld=True).order_by("-id")
+    if not withheld.exists():
+        return [rows]
+    parts = [rows.filter(withheld=False), withheld]
+    return parts if rows.query.standard_ordering else parts[::-1]
 
 
 def _never_saved(*_args: object, **_kwargs: object) -> NoReturn:

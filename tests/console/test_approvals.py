@@ -1,12 +1,12 @@
 import codecs
 import csv
-from datetime import date
+from datetime import UTC, date, datetime
 from hashlib import sha256
 from io import StringIO
 
 import pytest
 
-from retention import approvals, spreadsheet
+from retention import approvals, corrections, spreadsheet
 from retention.models import (
     AuditEntry,
     DeletionEvent,
@@ -106,8 +106,8 @@ def test_the_file_is_the_list_with_its_text_kept_as_text(gcs, tenant, year, clie
 
     assert content.startswith(codecs.BOM_UTF8)
     rows = list(csv.DictReader(StringIO(content.decode("utf-8-sig"))))
-    assert [(r["counterparty"], r["amount"]) for r in rows] == [("'=1+1 商事", "-500.00")] * 3
-    lines = sorted(f"{row['id']},{row['version']}\n" for row in rows)
+    assert [(r["Counterparty"], r["Amount"]) for r in rows] == [("'=1+1 商事", "-500.00")] * 3
+    lines = sorted(f"{row['Receipt id']},{row['Version']}\n" for row in rows)
     assert sha256("".join(lines).encode()).hexdigest() == digest
 
 
@@ -141,3 +141,29 @@ def test_only_the_tenants_officers_see_the_list_or_approve_it(gcs, tenant, year,
         assert download(each, year, digest).status_code == status
         assert approve(each, year, digest).status_code == status
     assert outsider.get("/admin/retention/disposalapproval/").context["waiting"] == []
+
+
+@pytest.mark.parametrize("name", ["counterparty", "amount", "document_type", "note", "void"])
+def test_an_approval_lapses_with_any_new_version(gcs, tenant, year, client, name):
+    changed, other = make_receipts(gcs, tenant, 2)
+    approve(client, year)
+
+    if name == "void":
+        corrections.void(changed, "Duplicate")
+    else:
+        corrections.correct(changed, {name: "5"}, "Misread", version=1)
+
+    assert list(Receipt.objects.due()) == [other]
+    assert list(approvals.waiting(year)) == [changed]
+
+
+def test_the_list_is_in_the_readers_language_and_in_jst(gcs, tenant, year, client):
+    make_receipt(gcs, tenant, retention_expires_at=datetime(2024, 6, 30, 15, tzinfo=UTC))
+    digest = shown(client, year)
+    client.cookies["django_language"] = "ja"
+
+    content = download(client, year, digest).getvalue()
+
+    [row] = csv.DictReader(StringIO(content.decode("utf-8-sig")))
+    assert row["保持ロック期限"] == "2024-07-01 00:00:00+09:00"
+    assert not any(header.isascii() for header in row)
