@@ -14,7 +14,7 @@ from django.utils.translation import gettext as _
 
 from retention import terms
 from retention.errors import Refused
-from retention.intake import values
+from retention.intake import holds, values
 from retention.intake.archives import Zip
 from retention.intake.documents import Details
 from retention.intake.files import Files, Folder
@@ -28,6 +28,10 @@ def found_in(files: Files, index: Path | None, today: date) -> "Exit | None":
     """The pack that these files are, or whose list of receipts the index is."""
     if index:  # read as any other index, it would lose its locks
         if index.resolve().parts[-2:] != Path(layout.sheet("receipts")).parts:
+            if found_in(files, None, today):
+                raise Refused(
+                    _("These files are a pack. Give no index, or its locks and holds are lost.")
+                )
             return None
         files = Folder(index.resolve().parent.parent)
     tops = [""]
@@ -48,6 +52,7 @@ class Exit:
         self.name = top + layout.sheet("receipts")
         self.columns: list[Column] = []
         self.skipped: list[Skipped] = []
+        self.holds: list[holds.Carried] = []  # known once its rows have been read
 
     def __iter__(self) -> Iterator[Row]:
         try:
@@ -65,10 +70,7 @@ class Exit:
                 self.skipped.append(Skipped(line, why % {"name": row["reference"] or row["id"]}))
             else:
                 yield self._row(line, row)
-        for line, hold in self._rows(summary, "holds"):
-            if not hold["released_at"]:
-                text = _("holds.csv has a hold in force. Place it again: %(reason)s")
-                self.skipped.append(Skipped(line, text % hold))
+        self.holds = holds.in_force(lambda name: (row for _n, row in self._rows(summary, name)))
 
     def _rows(self, summary: dict[str, Any], name: str) -> Iterator[tuple[int, layout.Row]]:
         file = self.files.open(self._top + layout.sheet(name))

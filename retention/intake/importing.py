@@ -10,6 +10,7 @@ from django.utils.translation import gettext as _
 from retention import slices, store
 from retention.audit import log
 from retention.errors import Refused
+from retention.intake import holds
 from retention.intake.documents import Document, Outcome, Result
 from retention.intake.planning import Entry, Plan
 from retention.intake.storing import Intake, finish_pending
@@ -43,6 +44,7 @@ def run(
     Given a `batch`, it raises Deferred when its slice is over, and a later call adds to that batch.
     """
     require_sound(plan)
+    holds.place(plan.tenant, plan.holds, actor)
     report = Report(batch or Import(tenant=plan.tenant, started_by=actor), plan.counts.copy())
     report.left = report.counts.pop(Outcome.NEW, 0)
     intake = Intake(plan.tenant, actor, report.batch) if report.left else None

@@ -14,7 +14,7 @@ from django.utils.translation import gettext as _
 from retention import db, store
 from retention.classifier import Classifier
 from retention.errors import Refused
-from retention.intake import matching, values
+from retention.intake import holds, matching, values
 from retention.intake.catalogue import Catalogue
 from retention.intake.documents import (
     UPLOADS,
@@ -68,6 +68,7 @@ class Plan:
         self.index_name = ""  # blank where the files' names stand for an index
         self.columns: list[Column] = []
         self.skipped: list[Skipped] = []
+        self.holds: list[holds.Carried] = []  # a pack's, which the tenant lacks
         self.unnamed_files: list[str] = []
         self.locks: Counter[Lock] = Counter()
         self.counts: Counter[Outcome] = Counter()
@@ -120,6 +121,9 @@ class _Planner:
             self.plan.unnamed_files = catalogue.unnamed()
         for rows in self.spool.rows(CHUNK):
             self.examine(rows)
+        if isinstance(index, Exit):
+            storing = bool(self.plan.counts[Outcome.NEW])
+            self.plan.holds = holds.owed(self.tenant, index.holds, storing=storing)
 
     def blame(self, line: int, meaning: str, cause: object) -> None:
         self.spool.report(Problem(line, self.headers.get(meaning, ""), str(cause)))

@@ -74,4 +74,4 @@ def effect(plan: Plan) -> list[str]:
     if plan.last_expiry and plan.last_expiry > db.now():
         longest = _("The longest lock runs until %(day)s. No lock can be shortened.")
         lines.append(longest % {"day": day(plan.last_expiry)})
-    return lines
+    return lines + [hold.in_words() for hold in plan.holds]

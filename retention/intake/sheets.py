@@ -84,5 +84,6 @@ def summary(plan: Plan) -> dict[str, Any]:
         "problem_count": plan.entries.problem_count,
         "source": preview.source(plan),
         "columns": [(c.header, c.understood_as) for c in plan.columns if plan.index_name],
+        "holds": len(plan.holds),
         "effect": preview.effect(plan),
     }

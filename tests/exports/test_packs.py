@@ -150,7 +150,7 @@ def test_an_exit_export_imports_with_its_details_and_its_locks(gcs, out, manage,
     assert after[0].retention_expires_at == before[0].retention_expires_at
     assert after[1].retention_expires_at.year == 2060
     assert f"{old[0].reference} is void" in result.stdout
-    assert "Place it again: Lawsuit" in result.stdout
+    assert "Holds placed: 1." in result.stdout
 
 
 @pytest.mark.parametrize("algorithm", ["md5", "crc32c"])

@@ -114,10 +114,12 @@ class Command(RetentionCommand):
             for entry in plan.entries:
                 if entry.result.message:
                     self.tell(entry, entry.result.message)
-        if plan.counts[Outcome.NEW]:
+        if plan.counts[Outcome.NEW] or plan.holds:
             self.confirm("\n".join(preview.effect(plan)))
         report = self.run_with_progress(plan)
         self.say(f"Receipts stored: {report.counts[Outcome.NEW]:,}.")
+        if plan.holds:
+            self.say(f"Holds placed: {len(plan.holds):,}.")
         if report.recovered:
             self.say(f"Finished for an earlier, interrupted import: {report.recovered:,}.")
         self.tally(report.counts)
