@@ -10,7 +10,7 @@ from decimal import Decimal
 from typing import Any, cast
 from uuid import UUID
 
-from django.db.models import BooleanField, Case, Q, QuerySet, TextChoices, When
+from django.db.models import BooleanField, Case, Exists, OuterRef, Q, QuerySet, TextChoices, When
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
@@ -112,9 +112,12 @@ def evidence(within: QuerySet[DeletionEvent], criteria: Criteria) -> QuerySet[De
 
 
 def named(reference_or_id: str, id_column: str) -> Q:
+    """A withheld receipt answers only to its id, until its final event shows its reference."""
     # References are indexed by tenant. Listing the tenants lets a search of all use that index.
     tenants = list(Tenant.objects.values_list("id", flat=True))
-    return Q(reference=reference_or_id, tenant__in=tenants) | _with_id(reference_or_id, id_column)
+    withheld = Receipt.objects.filter(withheld=True, id=OuterRef(id_column)).not_gone()
+    by_reference = Q(reference=reference_or_id, tenant__in=tenants) & ~Q(Exists(withheld))
+    return by_reference | _with_id(reference_or_id, id_column)
 
 
 def _with_id(typed: str, id_column: str) -> Q:

@@ -15,6 +15,7 @@ from django.utils.translation import gettext_lazy as _
 from retention.admin.actions import Action
 from retention.exports import sheets
 from retention.exports.resources import TABLES
+from retention.models import Receipt, withholding
 
 
 def attached(content: Any, name: str, content_type: str) -> StreamingHttpResponse:
@@ -29,6 +30,8 @@ class ExportCsv(Action):
     keeps_filter = True
 
     def rows(self, shown: QuerySet[Any]) -> QuerySet[Any]:
+        if shown.model is Receipt and shown.filter(withheld=True).exists():
+            return withholding.last(shown)
         return shown
 
     def respond(self) -> HttpResponseBase:

@@ -16,6 +16,7 @@ from psycopg.errors import QueryCanceled
 
 from retention import db
 from retention.errors import Refused
+from retention.models import Receipt, withholding
 
 MOST_COUNTED = 10_000
 LONGEST_SEARCH_SECONDS = 10.0
@@ -74,11 +75,11 @@ class OnePassPaginator(CappedPaginator):
 
     @cached_property
     def _pass(self) -> tuple[int, list[Any]]:
-        try:
-            sql, params = self.rows.values("pk")[: self.most + 1].query.sql_with_params()
-        except EmptyResultSet:
-            return 0, []
         with _in_time(), connection.cursor() as cursor:
+            try:
+                sql, params = self._ids()
+            except EmptyResultSet:
+                return 0, []
             cursor.execute(
                 f"SELECT count(*), (array_agg(id))[%s:%s] FROM ({sql}) AS found (id)",  # noqa: S608
                 (self.skipped + 1, self.skipped + self.per_page, *params),
@@ -86,11 +87,19 @@ class OnePassPaginator(CappedPaginator):
             count, ids = cursor.fetchone()
         return count, ids or []
 
+    def _ids(self) -> tuple[str, list[Any]]:
+        parts = withholding.apart(self.rows) if self.rows.model is Receipt else [self.rows]
+        queries = [part.values("pk")[: self.most + 1].query.sql_with_params() for part in parts]
+        union = " UNION ALL ".join(f"({sql})" for sql, _params in queries)
+        if len(parts) > 1:  # a part that is not needed is then not read
+            union += f" LIMIT {self.most + 1}"
+        return union, [param for _sql, params in queries for param in params]
+
     @cached_property
     def counted(self) -> int:
         return self._pass[0]
 
     def shown(self) -> QuerySet[Any]:
-        rows = self.rows.all()
+        rows = withholding.last(self.rows) if self.rows.model is Receipt else self.rows.all()
         rows.query.clear_where()  # the ids have passed it, and it would be worked out again
         return rows.filter(pk__in=self._pass[1])

@@ -93,7 +93,7 @@ def search_receipts(request: Request, tenant: Slug, query: Query[inputs.Search])
     with errors.blaming("counterparty"):
         matches = search.search(who.rows(Receipt), criteria).not_gone()  # type: ignore[attr-defined]
     found: list[Receipt] = []
-    for part in _after(who, matches, cursor):
+    for part in _after(matches, cursor):
         found += part[: limit + 1 - len(found)]
     last = found[limit - 1] if len(found) > limit else None
     return outputs.Receipts(
@@ -108,28 +108,27 @@ def _cursor(last: Receipt) -> str:
     return f"{last.id}_{_HIDDEN if last.withheld else last.transaction_date or ''}"
 
 
-def _position(who: Caller, cursor: str) -> tuple[UUID, date | None]:
+def _position(cursor: str) -> tuple[UUID, date | None]:
     try:
         typed_id, day = cursor.split("_")
-        key = UUID(typed_id)
-        if day == _HIDDEN:  # its date is needed to go on from it, but must not leave the server
-            row = Receipt.objects.get(id=key, tenant=who.tenant, withheld=True)
-            return key, row.transaction_date
-        return key, date.fromisoformat(day) if day else None
-    except (ValueError, Receipt.DoesNotExist) as error:
+        return UUID(typed_id), None if day in ("", _HIDDEN) else date.fromisoformat(day)
+    except ValueError as error:
         raise errors.bad_cursor() from error
 
 
-def _after(who: Caller, rows: QuerySet[Receipt], cursor: str) -> list[QuerySet[Receipt]]:
-    """The dated rows and then the undated: asked apart, each is one range of the index."""
+def _after(rows: QuerySet[Receipt], cursor: str) -> list[QuerySet[Receipt]]:
+    """The dated, the undated, then the withheld: asked apart, each is one range of an index."""
+    shown, withheld = rows.filter(withheld=False), rows.filter(withheld=True).order_by("-id")
     if not cursor:
-        return [rows]
-    key, day = _position(who, cursor)
-    earlier = Q(id__lt=key)
-    undated = rows.filter(transaction_date=None)
+        return [shown, withheld]
+    key, day = _position(cursor)
+    earlier, undated = Q(id__lt=key), shown.filter(transaction_date=None)
+    if cursor.endswith(_HIDDEN):
+        return [withheld.filter(earlier)]
     if not day:
-        return [undated.filter(earlier)]
-    return [rows.filter(Q(transaction_date__lt=day) | earlier, transaction_date__lte=day), undated]
+        return [undated.filter(earlier), withheld]
+    dated = shown.filter(Q(transaction_date__lt=day) | earlier, transaction_date__lte=day)
+    return [dated, undated, withheld]
 
 
 @router.get("/receipts/lookup", response={200: Shown, **errors.responses()})

@@ -96,6 +96,10 @@ def test_paging_gives_each_receipt_once_and_the_undated_last(api, gcs, tenant, l
     assert api.walk("/receipts", limit=limit) == expected
     assert api.walk("/receipts", limit=limit, dateTo="2012-12-31") == expected[2:5]
     Receipt.objects.filter(id=expected[1]).update(voided=True, withheld=True, void_reason="Wrong")
+    hidden = expected.pop(1)
+    expected.append(hidden)
+    for day in ("2012-12-31", "2013-01-02"):  # no cursor tells on which side of a day it lies
+        assert api.get("/receipts", cursor=f"{hidden}_{day}").json()["items"][-1]["id"] == hidden
     assert api.walk("/receipts", limit=limit) == expected
     assert "2013-01-01" not in api.get("/receipts", limit=2).json()["nextCursor"]
 
