@@ -19,6 +19,7 @@ from psycopg.conninfo import make_conninfo
 
 from retention import store
 from retention.errors import Refused
+from retention.models import Installation
 from retention.storage.disk import PRIVATE, Disk
 
 DUMP, KEY, STORE = "database.dump", "secret_key", "store"
@@ -32,7 +33,9 @@ def back_up(target: Path, *, with_store: bool) -> list[str]:
     if root and target.resolve().is_relative_to(root):
         raise Refused(f"{target} is inside the store. Name a folder elsewhere.")
     if root:
-        store.verified()  # or an unmounted volume would be saved as an empty store
+        store.claimed()  # or an unmounted volume would be saved as an empty store
+    # The store's first write, even after this backup, must name the installation that it holds.
+    Installation.objects.get_or_create(only=True)
     with _drafting(target) as draft:
         # The database goes first, so that the store's copy has every document that it names.
         _run("pg_dump", "--format=custom", f"--file={draft / DUMP}")

@@ -12,6 +12,7 @@ from retention.audit import log
 from retention.errors import Refused
 from retention.models import FiscalYear, Tenant, TenantKind, TenantStatus, User
 from retention.models.tenants import TermYears
+from retention.outbox import queue
 from retention.tenants import settling, shaping, years
 from retention.terms import CALENDAR_YEAR, YearEnd
 
@@ -92,6 +93,8 @@ def set_tenant(
             changes["year_end_from"] = year_end_from
         if changes:
             log.record(new.id, "tenant.changed", new.id, actor, **changes)
+        if changes.keys() & {"status", "requires_approval"}:
+            queue.enqueue(queue.SEAL, new.id)  # or a restore would undo it unseen
     return new
 
 

@@ -48,3 +48,12 @@ def test_a_hold_placed_after_the_backup_survives_the_loss_of_the_database(extern
     succeeds(external("reconcile"))
     assert fates(external("run_sweep", "--json")) == (1, 1)
     succeeds(external("verify_audit"))
+
+
+def test_a_backup_from_before_the_first_write_still_owns_the_store(external, tmp_path):
+    succeeds(external("backup", tmp_path / "backup"))
+    add_receipts(external, tmp_path)
+    external.create_database(f"{external.database}_again")
+    succeeds(external.as_owner("restore", tmp_path / "backup"))
+
+    succeeds(external("run_sweep", "--dry-run"))

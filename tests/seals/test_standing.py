@@ -99,3 +99,9 @@ def test_a_closed_tenant_is_closed_again_unless_the_database_has_it_suspended(du
     assert (status(former), status(paused)) == ("closed", "suspended")
     assert not user.is_staff
     assert not tokens.use(secret)
+
+
+def test_closing_a_tenant_owes_a_seal(db):
+    tenant = make_tenant()
+    editing.set_tenant(tenant, status=TenantStatus.CLOSED)
+    assert tenant.jobs.filter(kind="seal").exists()

@@ -174,7 +174,7 @@ def test_a_restore_while_the_deletion_is_on_the_wire_keeps_its_new_identity(serv
 def test_a_configured_service_whose_extra_is_missing_is_refused(monkeypatch, tmp_path):
     monkeypatch.setenv("RETENTION_FIREBASE_PROJECT", "demo")
     monkeypatch.setattr(environment, "find_spec", lambda _module: None)
-    with pytest.raises(Refused, match=r"retention-console\[firebase\]"):
+    with pytest.raises(Refused, match=r"\.\[firebase\]"):
         environment.Environment(tmp_path, demo=False).firebase_project()
 
 
