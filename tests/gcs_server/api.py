@@ -168,7 +168,7 @@ class Api:
         size = min(self.config.page_size, int(call.query.get("maxResults", 1000)))
         live = self.bucket.live(call.query.get("prefix", ""), start)
         items = [_only(item.resource(), call) for item in itertools.islice(live, size)]
-        page = {"items": items} if items else {}
+        page = {"kind": "storage#objects"} | ({"items": items} if items else {})
         if following := next(live, None):
             page["nextPageToken"] = f"n{following.name}"
         return json_reply(_only(page, call))
