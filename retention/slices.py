@@ -3,9 +3,12 @@
 import math
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
+from typing import TypeVar
+
+T = TypeVar("T")
 
 stopping = threading.Event()
 _deadline: ContextVar[float] = ContextVar("deadline", default=math.inf)
@@ -41,3 +44,14 @@ def give_way() -> None:
     """Call after each committed step, so that every slice makes some progress."""
     if over():
         raise Deferred
+
+
+def patiently(step: Callable[[], T]) -> T:
+    """For a person who is waiting: repeat a step that defers, until our own time is over."""
+    while True:
+        try:
+            return step()
+        except Deferred as busy:
+            if over():
+                raise
+            time.sleep(busy.seconds / 5)

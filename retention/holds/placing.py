@@ -1,6 +1,5 @@
 """Placing a hold, which is in force at once, and confirming it, which takes the store."""
 
-import time
 from collections.abc import Sequence
 from datetime import date
 from uuid import UUID
@@ -113,16 +112,8 @@ def confirm(hold_id: UUID) -> None:
 
 def confirm_and_wait(hold: LegalHold) -> None:
     """As `confirm`, for a person who is waiting: a worker may have got to it first."""
-    while True:
-        try:
-            confirm(hold.id)
-        except slices.Deferred as busy:
-            if slices.over():
-                raise
-            time.sleep(busy.seconds / 5)
-        else:
-            hold.refresh_from_db()
-            return
+    slices.patiently(lambda: confirm(hold.id))
+    hold.refresh_from_db()
 
 
 def _fence_all(hold: LegalHold) -> None:

@@ -5,7 +5,6 @@ wire. So the object's lock moves first, which fails that delete, and only then t
 between leaves the row behind its year, which is just what the next run looks for.
 """
 
-import time
 from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -73,16 +72,9 @@ def extend_and_wait(tenant: Tenant, actor: User | None = None) -> Extension:
     """As `extend`, for a person who is waiting. It also strikes the work off the outbox."""
     jobs = Job.objects.filter(kind=queue.EXTEND_TERMS, tenant=tenant)
     owed = list(jobs.values_list("id", flat=True))
-    while True:
-        try:
-            extension = extend(tenant, actor)
-        except slices.Deferred as busy:
-            if slices.over():
-                raise
-            time.sleep(busy.seconds / 5)
-        else:
-            jobs.filter(id__in=owed).delete()
-            return extension
+    extension = slices.patiently(lambda: extend(tenant, actor))
+    jobs.filter(id__in=owed).delete()
+    return extension
 
 
 def _lengthen_all(tenant: Tenant, actor: User | None) -> Extension:
