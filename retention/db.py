@@ -1,6 +1,7 @@
-"""What the ORM lacks: the database's clock, advisory locks, COPY and streamed selections."""
+"""What the ORM lacks: the database's clock, advisory locks, COPY, streams and threads."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from itertools import islice
@@ -8,7 +9,8 @@ from operator import attrgetter
 from typing import Any, TypeVar
 from uuid import UUID
 
-from django.db import Error, connection, models, transaction
+from django.db import DEFAULT_DB_ALIAS, Error, connection, connections, models, transaction
+from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models.expressions import DatabaseDefault
 
 from retention.models import rules
@@ -105,3 +107,22 @@ def chunks(selection: "models.QuerySet[Any, T]", size: int) -> Iterator[list[T]]
     rows = selection.iterator(chunk_size=size)
     while chunk := list(islice(rows, size)):
         yield chunk
+
+
+class Threads(ThreadPoolExecutor):
+    """A pool that closes its workers' connections, which Django would leave open at the end."""
+
+    def __init__(self, workers: int, name: str) -> None:
+        super().__init__(workers, name, initializer=self._adopt_connection)
+        self._connections: list[BaseDatabaseWrapper] = []
+
+    def _adopt_connection(self) -> None:
+        own = connections[DEFAULT_DB_ALIAS]
+        own.inc_thread_sharing()
+        self._connections.append(own)
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        super().shutdown(wait, cancel_futures=cancel_futures)
+        if wait:
+            for own in self._connections:
+                own.close()

@@ -6,7 +6,6 @@ So a seal never knows less than the one before it, whoever else is sealing.
 """
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from io import BytesIO
 from uuid import UUID
@@ -34,8 +33,8 @@ def seal(tenant_id: UUID | None) -> Seal:
     """
     if connection.in_atomic_block:
         # What the caller has written may yet be rolled back, and another connection can't see it.
-        with ThreadPoolExecutor(1) as pool:
-            return pool.submit(_seal_and_close, tenant_id).result()
+        with db.Threads(1, "seal") as pool:
+            return pool.submit(seal, tenant_id).result()
     store.claimed()
     while True:
         last = newest(tenant_id)
@@ -49,13 +48,6 @@ def seal(tenant_id: UUID | None) -> Seal:
             raise slices.Deferred
         if not isinstance(written, PreconditionFailed):  # or else another sealer took the number
             raise written
-
-
-def _seal_and_close(tenant_id: UUID | None) -> Seal:
-    try:
-        return seal(tenant_id)
-    finally:
-        connection.close()
 
 
 def newest(tenant_id: UUID | None) -> Seal | None:

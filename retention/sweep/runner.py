@@ -7,10 +7,10 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextvars import copy_context
 
 from retention import db, slices
+from retention.db import Threads
 from retention.models import SweepStatus, Tenant
 from retention.sweep.report import Report, TenantReport
 from retention.sweep.tenant import LANES, Ending, TenantSweep
-from retention.sweep.threads import Threads
 
 SIDE_BY_SIDE = 4
 TURN_SECONDS = 60

@@ -15,11 +15,11 @@ from retention import db, slices, store
 from retention.alerts import dead_letters
 from retention.audit import seals, shelf
 from retention.classifier import Classifier, Verdict, attempts
+from retention.db import Threads
 from retention.models import ErrorClass, Reason, SweepRun, SweepStatus, Tenant
 from retention.outbox.queue import SWEEP
 from retention.storage.errors import NotSent, StoreError
 from retention.sweep import boundary, checkpoint, keeping, selection
-from retention.sweep.threads import Threads
 
 # While one chunk deletes, others check or write evidence, so the rate limit is never idle.
 LANES = 4

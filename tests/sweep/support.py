@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from django.db import connection
 
 from retention import db
+from retention.db import Threads
 from retention.holds import placing
 from retention.models import FINAL, DeadLetter, DeletionEvent, LegalHold, Orphan, Receipt, Tenant
 from retention.sweep import runner
-from retention.sweep.threads import Threads
 from tests.factories import ids, triggers_off
 
 
