@@ -2,8 +2,9 @@
 
 from datetime import timedelta
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
+from retention import db
 from retention.alerts import notices, orphans, raising
 from retention.models import (
     DRILL_CAUSE,
@@ -15,11 +16,9 @@ from retention.models import (
     Orphan,
     OrphanStatus,
     Receipt,
-    SweepCheckpoint,
-    SweepRun,
-    SweepStatus,
     Tenant,
 )
+from retention.models.sweeps import unswept
 
 DAY = timedelta(days=1)
 UNSWEPT_AFTER = timedelta(hours=26)  # one night's sweep may end later than the last one did
@@ -33,21 +32,19 @@ def watch() -> None:
     notices.send_owed()
 
 
+def long_unswept() -> Q:
+    return unswept(db.now() - UNSWEPT_AFTER, STILL_RUNNING_WITHIN)
+
+
 def _alert_on_unswept() -> None:
-    since, theirs = Clock() - UNSWEPT_AFTER, {"tenant": OuterRef("id")}
-    swept = SweepRun.objects.filter(status=SweepStatus.COMPLETED, finished_at__gt=since, **theirs)
-    running = SweepCheckpoint.objects.filter(
-        status=SweepStatus.IN_PROGRESS,
-        last_processed_at__gt=Clock() - STILL_RUNNING_WITHIN,
-        **theirs,
-    )
-    unswept = [
+    owed_a_sweep = Receipt.objects.filter(stored_at__lt=Clock() - UNSWEPT_AFTER)
+    late = [
         str(tenant.id)
-        for tenant in Tenant.objects.filter(~Exists(swept), ~Exists(running), created_at__lt=since)
-        if Receipt.objects.filter(tenant=tenant, stored_at__lt=since).exists()
+        for tenant in Tenant.objects.filter(long_unswept())
+        if owed_a_sweep.filter(tenant=tenant).exists()
     ]
-    if unswept and not _recent().filter(kind=AlertKind.NO_SWEEP).exists():
-        raising.alert(AlertKind.NO_SWEEP, "", details={"tenants": unswept})
+    if late and not _recent().filter(kind=AlertKind.NO_SWEEP).exists():
+        raising.alert(AlertKind.NO_SWEEP, "", details={"tenants": late})
 
 
 def _remind() -> None:

@@ -1,8 +1,10 @@
 """Each tenant's sweeps: how far the current one has got, and how the earlier ones went."""
 
+from datetime import datetime, timedelta
 from uuid import UUID
 
 from django.db import models
+from django.db.models import Exists, OuterRef, Q
 from django.utils.translation import gettext_lazy as _
 
 from retention import terms
@@ -96,3 +98,16 @@ class SweepCheckpoint(models.Model):
 
     def __str__(self) -> str:
         return str(self.tenant)
+
+
+def unswept(since: datetime, silent_after: timedelta) -> Q:
+    """Tenants that were there by then, with no sweep completed since and none making progress."""
+    swept = SweepRun.objects.filter(
+        tenant=OuterRef("id"), status=SweepStatus.COMPLETED, finished_at__gte=since
+    )
+    running = SweepCheckpoint.objects.filter(
+        tenant=OuterRef("id"),
+        status=SweepStatus.IN_PROGRESS,
+        last_processed_at__gt=Clock() - silent_after,
+    )
+    return Q(~Exists(swept), ~Exists(running), created_at__lt=since)

@@ -15,10 +15,9 @@ from retention.models import (
     PendingUpload,
     ScheduleMark,
     StagedImport,
-    SweepRun,
-    SweepStatus,
     Tenant,
 )
+from retention.models.sweeps import unswept
 from retention.outbox import heartbeat, queue
 
 RELAY = "relay"
@@ -84,12 +83,7 @@ def _make_up_for_the_job(sweep: Schedule) -> None:
 
 
 def _unswept_since(night: datetime) -> Sequence[UUID]:
-    swept = SweepRun.objects.filter(status=SweepStatus.COMPLETED, finished_at__gte=night)
-    unswept = Tenant.objects.filter(created_at__lt=night).exclude(id__in=swept.values("tenant"))
-    idle = unswept.exclude(
-        checkpoint__status=SweepStatus.IN_PROGRESS,
-        checkpoint__last_processed_at__gt=db.now() - JOB_SILENT_AFTER,
-    )
+    idle = Tenant.objects.filter(unswept(night, JOB_SILENT_AFTER))
     return list(idle.values_list("id", flat=True))
 
 

@@ -3,9 +3,10 @@
 from datetime import date, datetime, timedelta
 
 from django.conf import settings
+from django.db.models import Q
 from django.utils.translation import gettext as _
 
-from retention import terms
+from retention import db, terms
 from retention.audit import log
 from retention.errors import Refused
 from retention.models import FiscalYear, Loss, Tenant, TenantKind
@@ -18,6 +19,15 @@ LONGEST_EXTENSION_MONTHS = 24
 
 def grace() -> timedelta:
     return timedelta(days=settings.RETENTION_GRACE_DAYS)
+
+
+def loss_to_record() -> Q:
+    """Ended years whose loss nobody has recorded. Under a 10-year term a loss changes nothing."""
+    return Q(
+        loss=Loss.UNKNOWN,
+        tenant__term_years__lt=terms.LOSS_YEARS,
+        ends_on__lt=terms.day_of(db.now()),
+    )
 
 
 def is_sole(tenant: Tenant) -> bool:

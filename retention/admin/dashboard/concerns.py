@@ -4,10 +4,9 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from django.db.models import Exists, OuterRef, QuerySet
-from django.utils import timezone
 from django.utils.translation import ngettext_lazy
 
-from retention import approvals, db, terms
+from retention import approvals
 from retention.access import Access
 from retention.alerts import watch
 from retention.models import (
@@ -18,14 +17,13 @@ from retention.models import (
     FiscalYear,
     LegalHold,
     LetterStatus,
-    Loss,
     Orphan,
     OrphanStatus,
     SweepCheckpoint,
-    SweepRun,
     SweepStatus,
     Tenant,
 )
+from retention.tenants import years
 
 
 class Concern(NamedTuple):
@@ -38,26 +36,6 @@ def _open_letters(reach: Access) -> QuerySet[DeadLetter]:
     letters = reach.visible(DeadLetter).filter(status=LetterStatus.OPEN)
     standing = reach.visible(DeadLetterHit).filter(letter=OuterRef("id"), cleared_at=None)
     return letters if reach.operator else letters.filter(Exists(standing))
-
-
-def _unswept(reach: Access) -> QuerySet[Tenant]:
-    since = db.now() - watch.UNSWEPT_AFTER
-    swept = SweepRun.objects.filter(
-        tenant=OuterRef("id"), status=SweepStatus.COMPLETED, finished_at__gt=since
-    )
-    tenants = reach.visible(Tenant).filter(~Exists(swept), created_at__lt=since)
-    return tenants.exclude(
-        checkpoint__status=SweepStatus.IN_PROGRESS,
-        checkpoint__last_processed_at__gt=Clock() - watch.STILL_RUNNING_WITHIN,
-    )
-
-
-def _loss_unknown(reach: Access) -> QuerySet[FiscalYear]:
-    return reach.visible(FiscalYear).filter(
-        loss=Loss.UNKNOWN,
-        tenant__term_years__lt=terms.LOSS_YEARS,
-        ends_on__lt=timezone.localdate(db.now()),
-    )
 
 
 CONCERNS = {
@@ -95,7 +73,7 @@ CONCERNS = {
     ),
     "unswept": Concern(
         "bad",
-        _unswept,
+        lambda reach: reach.visible(Tenant).filter(watch.long_unswept()),
         ngettext_lazy(
             "%(count)s tenant has not been swept for over a day.",
             "%(count)s tenants have not been swept for over a day.",
@@ -131,7 +109,7 @@ CONCERNS = {
     ),
     "loss_years": Concern(
         "info",
-        _loss_unknown,
+        lambda reach: reach.visible(FiscalYear).filter(years.loss_to_record()),
         ngettext_lazy(
             "Record whether %(count)s fiscal year had a loss. Until then it is kept for 10 years.",
             "Record whether %(count)s fiscal years had a loss."

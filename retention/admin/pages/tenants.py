@@ -8,7 +8,7 @@ from django.http import HttpRequest, HttpResponseRedirect
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from retention import approvals, db, terms
+from retention import approvals, terms
 from retention.admin import display, progress
 from retention.admin.actions import Action, Data, RowAction
 from retention.admin.forms import ConsoleForm, DayField
@@ -17,7 +17,7 @@ from retention.admin.pages.sweeps import PreviewTenant, SweepTenant
 from retention.admin.requests import access
 from retention.admin.site import site
 from retention.errors import Refused
-from retention.models import FiscalYear, Loss, Tenant, TenantKind, TenantStatus
+from retention.models import FiscalYear, Tenant, TenantKind, TenantStatus
 from retention.models.tenants import TermYears
 from retention.outbox import queue
 from retention.tenants import editing, years
@@ -149,7 +149,7 @@ class TenantAdmin(progress.LiveAdmin):
         return _("Required") if tenant.requires_approval else _("Not required")
 
     def page_context(self, request: HttpRequest, obj: Any) -> dict[str, Any]:
-        own = list(access(request).visible(FiscalYear).filter(tenant=obj).order_by("-ends_on"))
+        own = access(request).visible(FiscalYear).filter(tenant=obj).order_by("-ends_on")
         context = {"years": [(year, explained(obj, year)) for year in own]}
         # The rest tells of the whole tenant, which is more than an inspector's range.
         managed = access(request).permitting("set_fiscal_year").visible(Tenant).filter(id=obj.id)
@@ -161,14 +161,6 @@ class TenantAdmin(progress.LiveAdmin):
             **(progress.awaiting_worker() if extension else {}),
             "manages": True,
             "extension": extension,
-            "to_record": _loss_to_record(obj, own),
+            "to_record": list(own.filter(years.loss_to_record())),
             "awaits_approval": approvals.tenants_waiting(managed).exists(),
         }
-
-
-def _loss_to_record(tenant: Tenant, own: list[FiscalYear]) -> list[FiscalYear]:
-    """Under a 10-year term a loss changes nothing."""
-    if tenant.term_years >= terms.LOSS_YEARS:
-        return []
-    today = terms.day_of(db.now())
-    return [year for year in own if year.loss == Loss.UNKNOWN and year.ends_on < today]
