@@ -8,9 +8,10 @@ from django.db.models.functions import TruncDate
 
 from benchmarks import bench
 from retention import db
-from retention.kpis.base import DAY, day_of, midnight
+from retention.kpis.base import DAY, midnight
 from retention.kpis.report import measure
 from retention.models import SweepRun
+from retention.terms import day_of
 from tests.factories import make_tenant, triggers_off
 
 DAYS = 5 * 365

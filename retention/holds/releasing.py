@@ -7,10 +7,9 @@ from typing import NamedTuple
 from django.conf import settings
 from django.db import IntegrityError, transaction
 from django.db.models import Count, Q
-from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from retention import chain, db
+from retention import chain, db, terms
 from retention.audit import log
 from retention.errors import Refused
 from retention.holds import coverage
@@ -56,7 +55,7 @@ def require_releasable(hold: LegalHold) -> None:
             if hold.released_at > db.now()
             else _("This hold was released at %(time)s.")
         )
-        raise Refused(message % {"time": f"{timezone.localtime(hold.released_at):%F %T %Z}"})
+        raise Refused(message % {"time": terms.shown_exactly(hold.released_at)})
 
 
 def release(hold: LegalHold, reason: str, *, actor: User | None = None) -> Effect:

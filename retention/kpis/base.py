@@ -13,6 +13,7 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from retention.models import SweepRun, Tenant
+from retention.terms import day_of
 
 DAY = timedelta(days=1)
 WINDOW = timedelta(days=30)
@@ -72,10 +73,6 @@ class View:
 
     def runs(self) -> QuerySet[SweepRun]:
         return SweepRun.objects.filter(self.only(), started_at__range=(self.since, self.now))
-
-
-def day_of(moment: datetime) -> date:
-    return timezone.localdate(moment, timezone.get_default_timezone())
 
 
 def midnight(day: date) -> datetime:

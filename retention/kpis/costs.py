@@ -7,8 +7,8 @@ from django.utils.translation import gettext as _
 from retention import db
 from retention.audit import log
 from retention.errors import Refused
-from retention.kpis.base import day_of
 from retention.models import MonthlyCost, User
+from retention.terms import day_of
 
 MOST_YEN = 1_000_000_000
 

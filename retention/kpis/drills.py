@@ -8,8 +8,9 @@ from django.db.models import Count, Min, Q, QuerySet
 from django.db.models.expressions import Combinable
 from django.utils.translation import gettext as _
 
-from retention.kpis.base import Kpi, View, day_of, judge, percent
+from retention.kpis.base import Kpi, View, judge, percent
 from retention.models.alerts import REPAIR_WITHIN, AlertDelivery, Drill
+from retention.terms import day_of
 
 OVERDUE_AFTER = timedelta(days=32)  # the longest month, and the day on which the next is run
 RUNS_FOR = timedelta(hours=1)  # one that is still unfinished by then has died

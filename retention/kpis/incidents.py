@@ -6,7 +6,7 @@ from django.db.models import Count, Exists, F, Max, OuterRef, Q, QuerySet, Value
 from django.db.models.functions import Coalesce
 from django.utils.translation import gettext as _
 
-from retention.kpis.base import Kpi, View, day_of, judge, show
+from retention.kpis.base import Kpi, View, judge, show
 from retention.models import (
     DeadLetter,
     DeadLetterHit,
@@ -17,6 +17,7 @@ from retention.models import (
     Reconciliation,
 )
 from retention.models.alerts import DRILL_CAUSE
+from retention.terms import day_of
 
 MOST_LETTERS = 3
 RELEASE_WITHIN = timedelta(minutes=60)

@@ -15,9 +15,10 @@ from django.utils.translation import gettext_lazy
 
 from retention import store
 from retention.kpis import sweeps
-from retention.kpis.base import DAY, SLOW, TIMEOUT, Kpi, View, day_of, show
+from retention.kpis.base import DAY, SLOW, TIMEOUT, Kpi, View, show
 from retention.kpis.incidents import real_letters
 from retention.models import MonthlyCost, SweepRun
+from retention.terms import day_of
 
 LARGEST_TENANT = 500_000
 LATE_DAYS = 3

@@ -7,8 +7,9 @@ from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, Subquery, S
 from django.db.models.functions import Coalesce
 from django.utils.translation import gettext as _
 
-from retention.kpis.base import SLOW, TIMEOUT, Kpi, View, day_of, judge, midnight, percent, show
+from retention.kpis.base import SLOW, TIMEOUT, Kpi, View, judge, midnight, percent, show
 from retention.models import SweepRun, SweepStatus
+from retention.terms import day_of
 
 MOST_UNKNOWN_PERCENT = 20
 RUNNING = Q(status=SweepStatus.IN_PROGRESS)

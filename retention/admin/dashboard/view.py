@@ -10,9 +10,10 @@ from retention.admin.dashboard import attention, charts
 from retention.admin.dashboard.filters import measured_over
 from retention.admin.requests import access, actor
 from retention.kpis import outlook, report
-from retention.kpis.base import State, day_of
+from retention.kpis.base import State
 from retention.kpis.reviews import ReviewState
 from retention.models import Receipt, Role, Tenant
+from retention.terms import day_of
 
 _TONES = {
     State.MET: "good",
