@@ -1,11 +1,12 @@
 """How values read on a page. Everything here escapes what it is given."""
 
+from collections.abc import Iterable
 from decimal import Decimal
 from urllib.parse import urlencode
 
 from django.db.models import Model
 from django.urls import reverse
-from django.utils.html import format_html
+from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
 BLANK = "—"
@@ -29,6 +30,10 @@ def list_url(model: type[Model], **filters: object) -> str:
 
 def link(url: str, text: object) -> SafeString:
     return format_html('<a class="rc-link" href="{}">{}</a>', url, text)
+
+
+def lines(items: Iterable[object]) -> str:
+    return format_html_join("", "<div>{}</div>", zip(items, strict=True)) or BLANK
 
 
 def badge(text: object, tone: str = "plain") -> SafeString:

@@ -7,6 +7,7 @@ from django.utils.translation import gettext_lazy
 from unfold import widgets
 
 from retention.access import Access
+from retention.models import Tenant
 
 _STYLES: list[tuple[type[forms.Widget], list[str]]] = [
     (forms.CheckboxInput, widgets.CHECKBOX_CLASSES),
@@ -29,6 +30,12 @@ class ReasonField(forms.CharField):
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(max_length=2000, **kwargs)
+
+
+def tenant_field(**options: Any) -> "forms.ModelChoiceField[Tenant]":
+    """`ConsoleForm` narrows its choices to those within reach."""
+    tenants = Tenant.objects.order_by("name")
+    return forms.ModelChoiceField(tenants, label=gettext_lazy("Tenant"), **options)
 
 
 class ConsoleForm(forms.Form):

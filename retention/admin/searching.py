@@ -13,7 +13,7 @@ from django.utils.translation import gettext_lazy as _
 from unfold.views import ChangeList
 
 from retention.admin.base import RecordAdmin
-from retention.admin.forms import ConsoleForm, DayField
+from retention.admin.forms import ConsoleForm, DayField, tenant_field
 from retention.admin.paging import OnePassPaginator, page_asked
 from retention.admin.requests import access
 from retention.errors import Refused
@@ -26,9 +26,7 @@ ANY = ("", _("Any"))
 class SearchForm(ConsoleForm):
     """Whatever it can't read is an error and finds nothing: a longer list would mislead."""
 
-    tenant = forms.ModelChoiceField(
-        Tenant.objects.order_by("name"), label=_("Tenant"), empty_label=_("All")
-    )
+    tenant = tenant_field(empty_label=_("All"))
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)

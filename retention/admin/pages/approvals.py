@@ -4,9 +4,8 @@ from functools import cached_property
 from typing import Any
 
 from django.contrib import admin, messages
-from django.http import HttpRequest, HttpResponseRedirect, StreamingHttpResponse
+from django.http import HttpRequest, HttpResponseRedirect
 from django.http.response import HttpResponseBase
-from django.utils.http import content_disposition_header
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from unfold.enums import ActionVariant
@@ -15,6 +14,7 @@ from retention import approvals
 from retention.admin import display
 from retention.admin.actions import Data, RowAction
 from retention.admin.base import RecordAdmin, TenantFilter
+from retention.admin.exporting import attached
 from retention.admin.requests import access
 from retention.admin.site import site
 from retention.errors import Refused
@@ -57,12 +57,8 @@ def download_list(page: RecordAdmin, request: HttpRequest, object_id: str) -> Ht
     except Refused as error:
         messages.warning(request, str(error))
         return HttpResponseRedirect(page.url(action.name, year.id))
-    disposition = content_disposition_header(
-        True, f"disposal-{year.tenant.slug}-{year.ends_on}.csv"
-    )
-    return StreamingHttpResponse(
-        content, "text/csv; charset=utf-8", headers={"Content-Disposition": disposition}
-    )
+    name = f"disposal-{year.tenant.slug}-{year.ends_on}.csv"
+    return attached(content, name, "text/csv; charset=utf-8")
 
 
 @admin.register(DisposalApproval, site=site)

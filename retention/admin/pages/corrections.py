@@ -12,6 +12,7 @@ from retention.admin import display
 from retention.admin.actions import Data, RowAction
 from retention.admin.forms import ConsoleForm, DayField, ReasonField
 from retention.admin.receipt_search import AmountField
+from retention.intake.values import LONGEST
 from retention.models import Receipt
 
 
@@ -23,19 +24,19 @@ class DetailsForm(ConsoleForm):
     transaction_date = DayField(label=gettext_lazy("Transaction date"), required=False)
     received_on = DayField(label=gettext_lazy("Received date"), required=False)
     counterparty = forms.CharField(
-        label=gettext_lazy("Counterparty"), max_length=500, required=False
+        label=gettext_lazy("Counterparty"), max_length=LONGEST["counterparty"], required=False
     )
     amount = AmountField(label=gettext_lazy("Amount"), required=False)
     document_type = forms.CharField(
-        label=gettext_lazy("Document type"), max_length=100, required=False
+        label=gettext_lazy("Document type"), max_length=LONGEST["document_type"], required=False
     )
-    note = forms.CharField(label=gettext_lazy("Note"), max_length=4000, required=False)
+    note = forms.CharField(label=gettext_lazy("Note"), max_length=LONGEST["note"], required=False)
 
 
 class CorrectionForm(DetailsForm):
     note = forms.CharField(
         label=gettext_lazy("Note"),
-        max_length=4000,
+        max_length=LONGEST["note"],
         required=False,
         widget=forms.Textarea({"rows": 2}),
     )

@@ -6,7 +6,6 @@ from django.contrib import admin
 from django.db.models import Case, QuerySet, TextChoices, Value, When
 from django.http import HttpRequest, HttpResponseRedirect
 from django.utils import formats, timezone
-from django.utils.html import format_html_join
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from unfold.enums import ActionVariant
@@ -96,10 +95,6 @@ class HoldAccount(RowAction[User]):
         return HttpResponseRedirect(display.url_of(hold))
 
 
-def _lines(links: list[Any]) -> str:
-    return format_html_join("", "<div>{}</div>", zip(links, strict=True)) or display.BLANK
-
-
 class AccountFields:
     """What the pages of a user and of their erasure both show."""
 
@@ -116,13 +111,13 @@ class AccountFields:
     @admin.display(description=gettext_lazy("holds on the account"))
     def holds(self, user: User) -> str:
         active = LegalHold.objects.active().filter(account=user).order_by("placed_at")
-        return _lines([display.link(display.url_of(hold), hold) for hold in active])
+        return display.lines([display.link(display.url_of(hold), hold) for hold in active])
 
     @admin.display(description=gettext_lazy("audit log"))
     def trail(self, user: User) -> str:
         links = {"actor": _("What they did"), "subject": _("What happened to the account")}
         urls = {text: display.list_url(AuditEntry, **{by: user.id}) for by, text in links.items()}
-        return _lines([display.link(url, text) for text, url in urls.items()])
+        return display.lines([display.link(url, text) for text, url in urls.items()])
 
 
 @admin.register(Erasure, site=site)
@@ -146,4 +141,4 @@ class ErasureAdmin(AccountFields, RecordAdmin):
     @admin.display(description=gettext_lazy("tenants suspended meanwhile"))
     def suspended(self, user: User) -> str:
         tenants = offices.waiting_for([user.id])
-        return _lines([display.link(display.url_of(tenant), tenant) for tenant in tenants])
+        return display.lines([display.link(display.url_of(tenant), tenant) for tenant in tenants])

@@ -5,7 +5,6 @@ from contextlib import suppress
 from typing import Any
 from uuid import UUID
 
-from django import forms
 from django.contrib import messages
 from django.contrib.admin.helpers import ACTION_CHECKBOX_NAME
 from django.http import HttpResponseRedirect
@@ -17,7 +16,7 @@ from retention import slices
 from retention.admin import display
 from retention.admin.actions import Action, Data, RowAction, SelectionAction
 from retention.admin.counts import capped
-from retention.admin.forms import ConsoleForm, DayField, ReasonField
+from retention.admin.forms import ConsoleForm, DayField, ReasonField, tenant_field
 from retention.errors import Refused
 from retention.holds import coverage, placing
 from retention.models import FINAL, DeletionEvent, LegalHold, Receipt, Tenant
@@ -35,7 +34,7 @@ class ReasonForm(ConsoleForm):
 
 
 class HoldForm(ReasonForm):
-    tenant = forms.ModelChoiceField(Tenant.objects.order_by("name"), label=gettext_lazy("Tenant"))
+    tenant = tenant_field()
     date_from = DayField(
         label=gettext_lazy("From"),
         required=False,

@@ -13,13 +13,14 @@ from retention.accounts import roles
 from retention.admin import display, inviting
 from retention.admin.actions import Action, Data, RowAction
 from retention.admin.base import RecordAdmin, TenantFilter
+from retention.admin.forms import tenant_field
 from retention.admin.site import site
 from retention.errors import Refused
-from retention.models import Membership, Role, Tenant
+from retention.models import Membership, Role
 
 
 class InviteForm(inviting.PersonForm, inviting.InspectionForm):
-    tenant = forms.ModelChoiceField(Tenant.objects.order_by("name"), label=_("Tenant"))
+    tenant = tenant_field()
     field_order = ("email", "tenant")
 
 

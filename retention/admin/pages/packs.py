@@ -13,16 +13,16 @@ from retention.admin import display, progress
 from retention.admin.actions import Action, Data
 from retention.admin.base import TenantFilter, View
 from retention.admin.exporting import attached
-from retention.admin.forms import ConsoleForm, DayField
+from retention.admin.forms import ConsoleForm, DayField, tenant_field
 from retention.admin.requests import access, actor
 from retention.admin.site import site
 from retention.errors import Refused
 from retention.exports import background, making
-from retention.models import Job, Pack, Tenant
+from retention.models import Job, Pack
 
 
 class PackForm(ConsoleForm):
-    tenant = forms.ModelChoiceField(Tenant.objects.order_by("name"), label=gettext_lazy("Tenant"))
+    tenant = tenant_field()
     date_from = DayField(label=gettext_lazy("From"), required=False)
     date_to = DayField(
         label=gettext_lazy("To"),

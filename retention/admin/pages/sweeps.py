@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from django import forms
 from django.contrib import admin, messages
 from django.http import HttpRequest, HttpResponseRedirect
 from django.urls import reverse
@@ -13,7 +12,7 @@ from unfold.enums import ActionVariant
 from retention.admin import display, progress
 from retention.admin.actions import Action, Data, RowAction
 from retention.admin.base import RecordAdmin, TenantFilter
-from retention.admin.forms import ConsoleForm
+from retention.admin.forms import ConsoleForm, tenant_field
 from retention.admin.requests import access
 from retention.admin.site import site
 from retention.models import Clock, Job, SweepCheckpoint, SweepRun, SweepStatus, Tenant
@@ -25,7 +24,7 @@ MOST_LISTED = 20
 
 
 class TenantChoice(ConsoleForm):
-    tenant = forms.ModelChoiceField(Tenant.objects.order_by("name"), label=gettext_lazy("Tenant"))
+    tenant = tenant_field()
 
 
 class Previewing(Action):

@@ -13,16 +13,16 @@ from retention.accounts import tokens
 from retention.admin import display
 from retention.admin.actions import Action, Data, RowAction
 from retention.admin.base import RecordAdmin, TenantFilter
-from retention.admin.forms import ConsoleForm
+from retention.admin.forms import ConsoleForm, tenant_field
 from retention.admin.site import site
-from retention.models import ApiToken, Tenant
+from retention.models import ApiToken
 
 EVERY_TENANT = _("Every tenant (the operator's token)")
 
 
 class TokenForm(ConsoleForm):
     name = forms.CharField(label=_("Name"), max_length=100, help_text=_("What will use it."))
-    tenant = forms.ModelChoiceField(Tenant.objects.order_by("name"), label=_("Tenant"))
+    tenant = tenant_field()
     everywhere = forms.BooleanField(label=EVERY_TENANT, required=False)
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:

@@ -8,7 +8,6 @@ from django import forms
 from django.contrib import admin
 from django.db.models import Exists, OuterRef, QuerySet
 from django.http import HttpRequest, HttpResponseRedirect
-from django.utils.html import format_html_join
 from django.utils.translation import gettext_lazy as _
 from unfold.enums import ActionVariant
 from unfold.views import ChangeList
@@ -17,10 +16,11 @@ from retention.accounts import credentials, roles
 from retention.admin import display, inviting
 from retention.admin.actions import Action, Data, RowAction
 from retention.admin.base import RecordAdmin
+from retention.admin.forms import tenant_field
 from retention.admin.pages.erasures import AccountFields, HoldAccount, Withdraw
 from retention.admin.site import site
 from retention.errors import Refused
-from retention.models import Role, Tenant, User
+from retention.models import Role, User
 
 
 class AddUserForm(inviting.PersonForm, inviting.OptionalInspectionForm):
@@ -31,9 +31,7 @@ class AddUserForm(inviting.PersonForm, inviting.OptionalInspectionForm):
             ("operator", _("Operator")),
         ],
     )
-    tenant = forms.ModelChoiceField(
-        Tenant.objects.order_by("name"),
-        label=_("Tenant"),
+    tenant = tenant_field(
         required=False,
         help_text=_("For an officer or an inspector."),
     )
@@ -155,7 +153,7 @@ class UserAdmin(AccountFields, RecordAdmin):
             display.link(display.url_of(each), f"{each.get_role_display()} · {each.tenant.name}")
             for each in user.memberships.all()
         ]
-        return format_html_join("", "<div>{}</div>", zip(held, strict=True)) or display.BLANK
+        return display.lines(held)
 
     @admin.display(description=_("sign-in"))
     def state(self, user: Any) -> str:
