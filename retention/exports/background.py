@@ -25,7 +25,7 @@ from retention.errors import Refused
 from retention.exports import copies, making, snapshot, zipping
 from retention.models import OWN_PREFIX, AuditEntry, Job, Pack, User
 from retention.outbox import queue
-from retention.storage.errors import ObjectMissing, PreconditionFailed, StoreError
+from retention.storage.errors import ObjectMissing, PreconditionFailed, raise_first
 from retention.storage.protocol import Deletion, Ref, Upload
 
 KEPT_FOR = timedelta(days=7)
@@ -120,10 +120,8 @@ def _json(name: str, value: object) -> Upload:
 
 
 def _put(uploads: list[Upload]) -> None:
-    for reply in Classifier().retry_each(store.claimed().put, uploads):
-        # The name is new, so one that is taken is our own request, whose reply was lost.
-        if isinstance(reply, StoreError) and not isinstance(reply, PreconditionFailed):
-            raise reply
+    # The name is new, so one that is taken is our own request, whose reply was lost.
+    raise_first(Classifier().retry_each(store.claimed().put, uploads), but=PreconditionFailed)
 
 
 def _read_json(name: str) -> Any:
@@ -134,9 +132,7 @@ def _remove(pack: Pack) -> None:
     ours = store.verified()
     while found := list(islice(ours.objects(f"{PREFIX}{pack.id}/"), store.chunk_size())):
         deletions = [Deletion(obj.name, obj.generation, obj.metageneration) for obj in found]
-        for reply in Classifier().retry_each(ours.delete, deletions):
-            if isinstance(reply, StoreError) and not isinstance(reply, ObjectMissing):
-                raise reply
+        raise_first(Classifier().retry_each(ours.delete, deletions), but=ObjectMissing)
         slices.give_way()
     with transaction.atomic():
         log.record(pack.tenant_id, "pack.removed", pack.id, None)

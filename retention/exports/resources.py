@@ -27,6 +27,7 @@ _OBJECT = ("object_name", "generation", "checksum_algorithm", "checksum")
 class Table(ModelResource):  # type: ignore[misc]
     name: ClassVar[str]  # of its file
     labels: ClassVar[dict[str, Any]] = {}  # where the model's own would be unclear
+    # Stricter than `models.withholding`: a file travels, so even the lock's date stays behind.
     withheld: ClassVar[Q | None] = None  # rows that are blank but for the columns below
     despite_withholding: ClassVar[set[str]] = set()
 

@@ -6,8 +6,8 @@ from django.db import Error, connection
 from django.urls import reverse
 
 from retention import corrections, spreadsheet
-from retention.exports import sheets
-from retention.models import AuditEntry, Receipt
+from retention.exports import resources, sheets
+from retention.models import AuditEntry, Receipt, withholding
 from tests.console.support import inspector, officer, operator, signed_in
 from tests.exports.support import lived_in, recent, table
 from tests.factories import make_receipts, make_tenant
@@ -90,6 +90,11 @@ def test_a_withheld_receipt_shows_only_its_id_and_the_reason(gcs):
     [row] = [row for row in table(fetch(operator())) if row["Withheld"] == "true"]
     assert set(row.values()) == {"", "acme", "true", "Private", str(old[0].id)}
     assert old[0].reference.encode() not in fetch(officer(tenant), "deletionevent")
+
+
+def test_a_file_shows_nothing_of_a_withheld_receipt_that_a_page_would_hide():
+    fields = {path.partition("__")[0] for path in resources.Receipts.despite_withholding}
+    assert fields <= withholding.SHOWN
 
 
 def test_an_aborted_download_is_logged(gcs, monkeypatch):
