@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import QuerySet
 
 from retention import db, objects, slices, store
 from retention.audit import disposals
 from retention.classifier import Classifier
-from retention.holds import fences
-from retention.models import NIL, DeletionEvent, LegalHold, Reason, Receipt, SweepRun
+from retention.holds import coverage, fences
+from retention.models import NIL, DeletionEvent, LegalHold, Reason, Receipt, Scope, SweepRun
 from retention.storage.errors import ObjectHeld, StoreError
+from retention.sweep.preview import Fate, preview
 
 Failures = Iterator[dict[UUID, StoreError]]
 
@@ -35,6 +36,8 @@ def fence_held(run: SweepRun, classifier: Classifier) -> Failures:
 
 def unfence_released(run: SweepRun, classifier: Classifier) -> Failures:
     """Clear the fences around receipts that a release freed, but that are not yet due."""
+    if LegalHold.objects.active().filter(tenant=run.tenant_id, scope=Scope.TENANT).exists():
+        return
     freed = (
         Receipt.objects.filter(tenant=run.tenant_id, fenced_by__isnull=False).unheld().not_gone()
     )
@@ -48,16 +51,23 @@ def unfence_released(run: SweepRun, classifier: Classifier) -> Failures:
         yield objects.failures(run.tenant_id, replies, run)
 
 
+def _unrecorded(hold: LegalHold) -> Iterator[list[Receipt]]:
+    """As a difference: Postgres takes a new hold to have no events, and would join pair by pair."""
+    due = coverage.covered(hold).due(hold.tenant_id)
+    recorded = DeletionEvent.objects.filter(hold=hold).values_list("receipt_id")
+    for ids in db.chunks(due.values_list("id", flat=True).difference(recorded), 2000):
+        if chunk := list(Receipt.objects.filter(id__in=ids).not_gone()):
+            yield chunk
+
+
 def record_held(run: SweepRun, classifier: Classifier) -> int:
     """Write one skip per due receipt and hold, and return how many receipts the holds keep."""
     active = list(LegalHold.objects.active().filter(tenant=run.tenant_id))
-    due = Receipt.objects.due(run.tenant_id).not_gone()
     for hold in active:
-        recorded = DeletionEvent.objects.filter(receipt_id=OuterRef("id"), hold=hold)
-        for chunk in db.chunks(due.covered_by(hold.id).filter(~Exists(recorded)), 2000):
+        for chunk in _unrecorded(hold):
             skips = (disposals.Skip(receipt, Reason.HOLD_ACTIVE, hold.id) for receipt in chunk)
             disposals.record_skips(skips, run)
             kept = ObjectHeld("Due, but under a legal hold.")
             classifier.classify(kept, hold=str(hold.id), receipts=len(chunk))
             slices.give_way()
-    return due.held().count() if active else 0
+    return preview(run.tenant).count(Fate.HELD) if active else 0
