@@ -50,10 +50,16 @@ def test_a_hold_placed_after_the_backup_survives_the_loss_of_the_database(extern
     succeeds(external("verify_audit"))
 
 
-def test_a_backup_from_before_the_first_write_still_owns_the_store(external, tmp_path):
-    succeeds(external("backup", tmp_path / "backup"))
-    add_receipts(external, tmp_path)
-    external.create_database(f"{external.database}_again")
-    succeeds(external.as_owner("restore", tmp_path / "backup"))
+def test_a_new_installation_can_be_backed_up(fresh, tmp_path):
+    succeeds(fresh("backup", tmp_path / "backup"))
+    assert (tmp_path / "backup/store").is_dir()
 
-    succeeds(external("run_sweep", "--dry-run"))
+
+def test_a_backup_from_before_the_first_write_still_owns_the_store(fresh, tmp_path):
+    succeeds(fresh("backup", tmp_path / "backup", "--no-store"))
+    add_receipts(fresh, tmp_path)
+    fresh.cluster.stop()
+    shutil.rmtree(fresh.cluster.data)
+    succeeds(fresh("restore", tmp_path / "backup"))
+
+    succeeds(fresh("run_sweep", "--dry-run"))
