@@ -6,7 +6,7 @@ from typing import NamedTuple
 from uuid import UUID
 
 from django.contrib.postgres.functions import TransactionNow
-from django.db.models import Q
+from django.db.models import Case, Q, When
 
 from retention import search
 from retention.models import LegalHold, Receipt, Scope, Tenant, rules
@@ -38,7 +38,8 @@ def of(
         inside |= search.perhaps_within(span) & Q(_in_range(tenant, *span))
     outside = receipts.exclude(inside)
     now, soon = _free(tenant, "now()"), _free(tenant, f"(now() + interval '{SOON.days} days')")
-    later = outside.filter(_perhaps_freed_soon(tenant), soon).exclude(now)
+    # Inside a CASE the rule can't lure Postgres to the index on locks, and from there to the table.
+    later = outside.filter(Case(When(_perhaps_freed_soon(tenant), then=soon))).exclude(now)
     return Coverage(receipts.filter(inside), outside.filter(now), later)
 
 
@@ -47,7 +48,7 @@ def _perhaps_freed_soon(tenant: Tenant) -> Q:
     window = TransactionNow(), TransactionNow() + SOON
     years = tenant.fiscal_years.filter(due_at__range=window)
     if years.exists() or tenant.holds.filter(released_at__range=window).exists():
-        return Q()
+        return Q(id__isnull=False)
     return Q(retention_expires_at__gt=TransactionNow()) | Q(not_due_before__gt=TransactionNow())
 
 
