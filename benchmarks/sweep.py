@@ -20,7 +20,9 @@ from tests.factories import days_from_now, make_tenant
 PER_CALL = 0.01
 GCSFS = """
 import sys, gcsfs
-gcsfs.GCSFileSystem(token="anon", project="none", endpoint_url=sys.argv[1]).rm(sys.argv[2], True)
+files = gcsfs.GCSFileSystem(token="anon", project="none", endpoint_url=sys.argv[1])
+type(files).on_google = True  # or it would send no batches, taking the server for an emulator
+files.rm(sys.argv[2], recursive=True)
 """
 
 
@@ -77,10 +79,10 @@ def bare_deletes(latency):
     if shutil.which("rclone"):
         rclone = ["rclone", "delete", "--config=", "--gcs-anonymous"]
         rclone += ["--gcs-endpoint={url}/storage/v1/", ":gcs:{bucket}/baseline"]
-        tools["rclone delete"] = (rclone, int(40 / latency))
+        tools["rclone delete"] = (rclone, int(60 / latency))
         tools["rclone delete --checkers 64"] = ([*rclone, "--checkers=64"], int(300 / latency))
     if find_spec("gcsfs"):
-        tools["gcsfs rm"] = ([sys.executable, "-c", GCSFS, "{url}", "{bucket}/baseline"], 10_000)
+        tools["gcsfs rm"] = ([sys.executable, "-c", GCSFS, "{url}", "{bucket}/baseline"], 4000)
     # Left on, gcsfs would ask Google itself what kind of bucket this is.
     env = os.environ | {"GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT": "false"}
     for name, (command, count) in tools.items():
@@ -88,7 +90,7 @@ def bare_deletes(latency):
             server.seed_many([f"baseline/{n}" for n in range(count)], retain_until=None)
             words = [word.format(url=server.url, bucket=server.bucket) for word in command]
             began = time.monotonic()
-            subprocess.run(words, env=env, check=True, timeout=300)
+            subprocess.run(words, env=env, check=True, timeout=60)
             seconds = time.monotonic() - began
             assert len(server.deletes) == count
         what = f"baseline: {name}, {count:,} objects, {latency * 1000:.0f} ms"

@@ -94,7 +94,8 @@ def search_receipts(request: Request, tenant: Slug, query: Query[inputs.Search])
         matches = search.search(who.rows(Receipt), criteria).not_gone()  # type: ignore[attr-defined]
     found: list[Receipt] = []
     for part in _after(matches, cursor):
-        found += part[: limit + 1 - len(found)]
+        # The ids first, so that a sparse search reads the index and not every row on the way.
+        found += part.filter(id__in=part.values("id")[: limit + 1 - len(found)])
     last = found[limit - 1] if len(found) > limit else None
     return outputs.Receipts(
         items=[

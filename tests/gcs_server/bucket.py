@@ -86,6 +86,7 @@ class Object:
             "contentType": self.content_type,
             "contentEncoding": self.content_encoding,
             "timeCreated": timestamp(self.created_at),
+            "updated": timestamp(self.created_at),
             "temporaryHold": self.temporary_hold,
             "eventBasedHold": self.event_based_hold,
             "metadata": self.metadata,
