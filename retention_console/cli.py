@@ -1,5 +1,6 @@
 """The entry point behind `manage.py` and `retention-console`."""
 
+import gc
 import os
 import sys
 from pathlib import Path
@@ -29,6 +30,8 @@ NEED_NO_TABLES = {"dbshell", "migrate", "showmigrations", "sqlmigrate"}
 
 def main() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "retention_console.settings"
+    # Bulk work makes objects by the thousand, and by default each 700 start a collection.
+    gc.set_threshold(50_000)
     with one_line_errors():
         if len(sys.argv) == 3 and sys.argv[1] == "verify_audit" and sys.argv[2][:1] != "-":
             from retention.management import packs  # an inspector's machine has no installation

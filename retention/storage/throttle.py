@@ -7,6 +7,22 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 T = TypeVar("T")
+JITTER_SECONDS = 0.03  # lateness that is made up at once
+CATCHING_UP = 1.03  # beyond that, how much faster than the limit it is made up
+
+
+class _Spacing:
+    """After a stall every overdue batch has its turn at once. This keeps them apart."""
+
+    def __init__(self) -> None:
+        self._lock, self._free_at = threading.Lock(), 0.0
+
+    def wait_for(self, seconds: float) -> float:
+        with self._lock:
+            now = time.monotonic()
+            begins = max(self._free_at, now - JITTER_SECONDS)
+            self._free_at = begins + seconds / CATCHING_UP
+        return max(0.0, begins - now)
 
 
 @dataclass(frozen=True)
@@ -16,6 +32,7 @@ class Throttle:
     per_second: int = 0
     book: Callable[[float], float] = lambda seconds: 0.0
     stopping: threading.Event = field(default_factory=threading.Event)
+    _spacing: _Spacing = field(default_factory=_Spacing, init=False)
 
     def batches(self, writes: Sequence[T], size: int) -> Iterator[Sequence[T]]:
         """Yield each batch when its turn comes, ending early if the process is stopping.
@@ -28,6 +45,8 @@ class Throttle:
             size = min(size, max(1, self.per_second // 10))
             start = self.book(len(writes) * interval) + time.monotonic()
         for offset in range(0, len(writes), size):
-            if self.stopping.wait(max(0.0, start + offset * interval - time.monotonic())):
+            batch = writes[offset : offset + size]
+            self.stopping.wait(max(0.0, start + offset * interval - time.monotonic()))
+            if self.stopping.wait(self._spacing.wait_for(len(batch) * interval)):
                 return
-            yield writes[offset : offset + size]
+            yield batch

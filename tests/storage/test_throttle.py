@@ -28,6 +28,14 @@ def test_a_batch_is_at_most_a_tenth_of_a_second_and_never_leaves_before_its_turn
     assert all(when >= turn for (_, when), turn in zip(sent, [0.05, 0.15, 0.25], strict=True))
 
 
+def test_batches_that_are_overdue_do_not_leave_in_a_burst():
+    throttle = Throttle(100, book=lambda seconds: -10)
+    start = time.monotonic()
+
+    assert len(list(throttle.batches(range(40), 100))) == 4
+    assert time.monotonic() - start >= 0.25
+
+
 def test_stopping_ends_the_batches():
     throttle = Throttle()
     batches = throttle.batches("abcd", 2)
