@@ -46,7 +46,6 @@ def receipts(server, tenant, count, *, expires_in_days=-1):
                 received_on, amount, currency, counterparty, document_type, note, file_name)
             SELECT id, 1, '', transaction_date, received_on, amount, currency, counterparty,
                 document_type, note, file_name
-            FROM receipts r WHERE tenant_id = %s
-                AND NOT EXISTS (SELECT FROM receipt_versions WHERE receipt_id = r.id)""",
+            FROM receipts r WHERE tenant_id = %s ON CONFLICT DO NOTHING""",
             [tenant.id],
         )
