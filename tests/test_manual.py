@@ -12,7 +12,6 @@ ROOT = Path(__file__).resolve().parents[1]
 DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
 COMMANDS = sorted(name for name, app in get_commands().items() if app == "retention")
-AWAITED = ("performance.md", "dashboard.png", "receipt.png", "release.png")
 # A name given to `Environment` or `os.environ`, or one of ours that is kept in a variable first.
 SETTING = re.compile(
     r'(?:env\.\w+|self\.text|self\.items|os\.environ\.get)\(\s*"([A-Z_]{4,})"'
@@ -32,9 +31,7 @@ def anchors(page):
 def resolves(page, link):
     path, _, anchor = link.partition("#")
     target = page.parent / path if path else page
-    if not target.exists():
-        return target.name in AWAITED
-    return not anchor or anchor in anchors(target)
+    return target.exists() and (not anchor or anchor in anchors(target))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
